@@ -1,0 +1,18 @@
+//! What a canvas world is made of: colours, chunks, regions, tiles and edits.
+
+mod chunk;
+mod color;
+mod edit;
+pub(crate) mod kernel;
+mod name;
+mod region;
+pub(crate) mod rle;
+mod tile;
+pub(crate) mod wire;
+
+pub use chunk::{Chunk, ChunkRef, Pixels};
+pub use color::{ParseRgbError, Rgb};
+pub use edit::Edit;
+pub use name::{WorldName, WorldNameError};
+pub use region::Region;
+pub use tile::LodTile;

@@ -1,0 +1,28 @@
+//! Streams a huge chunked world to many viewers.
+
+#![warn(
+    clippy::exhaustive_enums,
+    clippy::exhaustive_structs,
+    missing_debug_implementations,
+    unreachable_pub
+)]
+
+mod canvas;
+pub mod codec;
+mod geometry;
+pub mod hook;
+pub mod pattern;
+pub mod store;
+pub mod view;
+#[cfg(feature = "voxel")]
+pub mod voxel;
+
+pub use canvas::{
+    Chunk, ChunkRef, Edit, LodTile, ParseRgbError, Pixels, Region, Rgb, WorldName, WorldNameError,
+};
+pub use codec::Codec;
+pub use geometry::{
+    ChunkMask, ChunkPos, ChunkRect, GeometryError, PixelPos, PixelRect, RegionPos, RegionRect,
+};
+pub use hook::ViewerId;
+pub use store::RegionStore;

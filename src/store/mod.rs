@@ -1,0 +1,109 @@
+//! Where worlds are kept: the [`RegionStore`] trait and its implementations.
+
+mod error;
+mod memory;
+
+pub use error::{StoreError, StoreErrorKind};
+pub use memory::MemoryStore;
+
+use crate::canvas::{LodTile, Region, Rgb};
+use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
+
+/// The outcome of loading one thing: present, absent (`Ok(None)`), or failed.
+pub type Loaded<T> = Result<Option<T>, StoreError>;
+
+/// One world's regions, on whatever medium.
+///
+/// Calls block, and may come from several threads at once. They work on batches, so that a store
+/// can overlap its reads.
+pub trait RegionStore: Send + Sync {
+    /// The colour of what nobody has drawn. It never changes.
+    fn background(&self) -> Rgb;
+
+    /// Loads regions: one result for each position, in order.
+    ///
+    /// A region that could not be read must be an error and never absent, or it would be served
+    /// blank and saved over.
+    fn load_regions(&self, positions: &[RegionPos]) -> Vec<Loaded<Region>>;
+
+    /// Loads the regions' tiles without reading their pixels: one result for each position, in
+    /// order.
+    fn load_tiles(&self, positions: &[RegionPos]) -> Vec<Loaded<LodTile>>;
+
+    /// Saves all updates or none, and returns once they are durable. A call names each region at
+    /// most once.
+    ///
+    /// # Errors
+    /// After an error, the store may later show all of the updates or none of them, so the next
+    /// save must name the same chunks again.
+    fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError>;
+
+    /// The positions of all saved regions, each once, in any order.
+    ///
+    /// # Errors
+    /// If the list cannot be read whole.
+    fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError>;
+
+    /// Ends background work and lets go of the world, so that another writer can open it. Later
+    /// calls may fail. Dropping a store does the same, but cannot report an error.
+    ///
+    /// # Errors
+    /// Saves that returned stay durable even if this fails.
+    fn close(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// One region, blank if it is absent.
+    ///
+    /// # Errors
+    /// If the region could not be read.
+    fn region(&self, pos: RegionPos) -> Result<Region, StoreError> {
+        Ok(only(self.load_regions(&[pos]))?.unwrap_or_else(|| Region::new(pos, self.background())))
+    }
+
+    /// One chunk's [RLE](crate::ChunkRef::rle), blank if its region is absent.
+    ///
+    /// # Errors
+    /// If its region could not be read.
+    fn chunk_rle(&self, pos: ChunkPos) -> Result<Vec<u8>, StoreError> {
+        Ok(self.region(pos.region())?.chunk(pos.index()).rle().to_vec())
+    }
+
+    /// One region's tile, blank if it is absent.
+    ///
+    /// # Errors
+    /// If the tile could not be read.
+    fn tile(&self, pos: RegionPos) -> Result<LodTile, StoreError> {
+        Ok(only(self.load_tiles(&[pos]))?.unwrap_or_else(|| LodTile::filled(self.background())))
+    }
+}
+
+fn only<T>(mut results: Vec<Loaded<T>>) -> Loaded<T> {
+    results
+        .pop()
+        .unwrap_or_else(|| Err(StoreError::new(StoreErrorKind::Io, "the store returned no result")))
+}
+
+/// A region to save.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RegionUpdate {
+    /// The whole region as it should be after the save.
+    pub region: Region,
+    /// The chunks that may differ from what the store holds. A store may write only these.
+    pub changed: ChunkMask,
+}
+
+impl RegionUpdate {
+    /// An update in which the chunks in `changed` differ from what is stored.
+    pub fn new(region: Region, changed: ChunkMask) -> Self {
+        Self { region, changed }
+    }
+}
+
+/// An update that replaces the whole region.
+impl From<Region> for RegionUpdate {
+    fn from(region: Region) -> Self {
+        Self::new(region, ChunkMask::FULL)
+    }
+}

@@ -1,0 +1,1 @@
+//! The client's half: what to ask for, and what has arrived.

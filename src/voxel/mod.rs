@@ -1,0 +1,1 @@
+//! Minecraft 1.7 columns, packets and sender.

@@ -1,0 +1,71 @@
+//! Runs the real `echo_server` on a free loopback port.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+pub const PASSWORD: &str = "correct horse";
+
+/// An example's executable. `cargo test` builds them all; with `--test NAME`, add `--examples`
+/// to a `cargo build` first.
+pub fn example(name: &str) -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let profile = test.ancestors().nth(2).unwrap();
+    let path = profile.join("examples").join(name).with_extension(std::env::consts::EXE_EXTENSION);
+    assert!(path.exists(), "{} is missing: run `cargo build --examples`", path.display());
+    path
+}
+
+/// A running server, killed when dropped.
+pub struct Server {
+    pub child: Child,
+    pub port: u16,
+}
+
+impl Server {
+    /// The command that [`Self::start`] runs, for a test that needs to add to it.
+    pub fn command(data: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(example("echo_server"));
+        command.args(["--listen", "127.0.0.1:0", "--data"]).arg(data);
+        command.env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD);
+        command
+    }
+
+    pub fn start(data: impl AsRef<OsStr>) -> Self {
+        Self::spawn(&mut Self::command(data))
+    }
+
+    /// Runs any host that prints `listening on ADDRESS` first.
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut server = Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), port: 0 };
+        let mut line = String::new();
+        BufReader::new(server.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert!(line.starts_with("listening on "), "the server printed {line:?}");
+        server.port = line.trim_end().rsplit(':').next().unwrap().parse().unwrap();
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("ws://127.0.0.1:{}", self.port)
+    }
+
+    /// Sends a signal, such as `"TERM"`.
+    pub fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// Sends SIGTERM and waits.
+    pub fn stop(mut self) -> ExitStatus {
+        self.signal("TERM");
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
