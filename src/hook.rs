@@ -29,6 +29,15 @@ pub trait SendHook<S: Snapshot>: Send + Sync {
         true
     }
 
+    /// Declares that all viewers with the same number get the same result in `area`, whatever the
+    /// route. Where every covering hook does so, the Minecraft sender fires the event for one of
+    /// them and shares the result, until the column or a neighbour that was read changes, or the
+    /// area is resent. The canvas does not ask. The default, `None`, shares nothing.
+    fn group(&self, viewer: ViewerId, area: S::Area) -> Option<u64> {
+        let _ = (viewer, area);
+        None
+    }
+
     /// Called for each covered chunk on its way to each viewer, before it is encoded.
     fn on_send(&self, event: &mut SendEvent<'_, S>);
 }
