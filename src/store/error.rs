@@ -41,6 +41,15 @@ impl StoreError {
         Self(Arc::new(Details { kind, cause: cause.into().into(), place: None, region: None }))
     }
 
+    #[cold]
+    pub(super) fn damaged(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::new(StoreErrorKind::Damaged, cause)
+    }
+
+    pub(super) fn invalid(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::new(StoreErrorKind::Invalid, cause)
+    }
+
     /// Names the file, folder or URL.
     #[must_use]
     pub fn with_place(mut self, place: impl fmt::Display) -> Self {

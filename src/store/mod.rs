@@ -1,10 +1,18 @@
 //! Where worlds are kept: the [`RegionStore`] trait and its implementations.
 
+#[cfg(any(test, feature = "testing"))]
+pub mod contract;
 mod error;
+mod folder;
 mod memory;
+mod mmap;
+mod record;
+mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
 pub use memory::MemoryStore;
+pub use mmap::MmapStore;
+pub use worlds::Worlds;
 
 use crate::canvas::{LodTile, Region, Rgb};
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
@@ -105,5 +113,44 @@ impl RegionUpdate {
 impl From<Region> for RegionUpdate {
     fn from(region: Region) -> Self {
         Self::new(region, ChunkMask::FULL)
+    }
+}
+
+/// A shared store is a store.
+impl<S: RegionStore + ?Sized> RegionStore for std::sync::Arc<S> {
+    fn background(&self) -> Rgb {
+        (**self).background()
+    }
+
+    fn load_regions(&self, positions: &[RegionPos]) -> Vec<Loaded<Region>> {
+        (**self).load_regions(positions)
+    }
+
+    fn load_tiles(&self, positions: &[RegionPos]) -> Vec<Loaded<LodTile>> {
+        (**self).load_tiles(positions)
+    }
+
+    fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
+        (**self).save(updates)
+    }
+
+    fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
+        (**self).list_regions()
+    }
+
+    fn close(&self) -> Result<(), StoreError> {
+        (**self).close()
+    }
+
+    fn region(&self, pos: RegionPos) -> Result<Region, StoreError> {
+        (**self).region(pos)
+    }
+
+    fn chunk_rle(&self, pos: ChunkPos) -> Result<Vec<u8>, StoreError> {
+        (**self).chunk_rle(pos)
+    }
+
+    fn tile(&self, pos: RegionPos) -> Result<LodTile, StoreError> {
+        (**self).tile(pos)
     }
 }

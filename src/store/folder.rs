@@ -1,0 +1,108 @@
+//! Worlds on a local disk: one folder for each, inside the data folder.
+
+use std::fmt;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::mmap::{self, At, Contents};
+use super::{MmapStore, StoreError};
+use crate::canvas::{Rgb, WorldName};
+
+/// Starts the folder of a name that is unsafe as it is. No world's name has a hyphen.
+const ESCAPED: &str = "world-";
+
+#[derive(Clone, Debug)]
+pub(super) struct DataFolder(PathBuf);
+
+impl DataFolder {
+    pub(super) fn open(path: &Path) -> Result<Self, StoreError> {
+        if path.as_os_str().is_empty() {
+            return Err(StoreError::invalid("the path of the data folder is empty"));
+        }
+        if path.is_file() {
+            return Err(StoreError::invalid("not a folder")).at(path);
+        }
+        Ok(Self(path.into()))
+    }
+
+    fn path(&self, name: WorldName) -> PathBuf {
+        self.0.join(folder_name(name))
+    }
+
+    pub(super) fn list(&self) -> Result<Vec<WorldName>, StoreError> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            result => result.at(&self.0)?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            // A folder that cannot be read may be a world, so it is listed, and fails when opened.
+            if let Some(name) = entry.at(&self.0)?.file_name().to_str().and_then(world_name)
+                && self.contains(name).unwrap_or(true)
+            {
+                names.push(name);
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    pub(super) fn contains(&self, name: WorldName) -> Result<bool, StoreError> {
+        Ok(mmap::contents(&self.path(name))? == Contents::World)
+    }
+
+    pub(super) fn writer(&self, name: WorldName, background: Rgb) -> Result<MmapStore, StoreError> {
+        let path = self.path(name);
+        if mmap::contents(&path)? == Contents::Foreign {
+            return Err(StoreError::invalid("this is not a world, and is left alone")).at(&path);
+        }
+        MmapStore::open(path, background)
+    }
+
+    pub(super) fn reader(&self, name: WorldName) -> Result<MmapStore, StoreError> {
+        MmapStore::open_read_only(self.existing(name)?)
+    }
+
+    pub(super) fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
+        mmap::stored_bytes(&self.existing(name)?)
+    }
+
+    /// The folder of a world that must exist.
+    fn existing(&self, name: WorldName) -> Result<PathBuf, StoreError> {
+        match self.contains(name)? {
+            true => Ok(self.path(name)),
+            false => Err(StoreError::invalid(format!("there is no world `{name}`"))).at(&self.0),
+        }
+    }
+}
+
+impl fmt::Display for DataFolder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}
+
+/// Windows drops a trailing dot and takes some names for devices, with any extension. Unix hides a
+/// name with a leading dot, so that `cp data/*` would miss it.
+fn folder_name(name: WorldName) -> String {
+    let name = name.as_str();
+    let is_device = matches!(
+        name.split('.').next().unwrap_or(name).as_bytes(),
+        b"con"
+            | b"prn"
+            | b"aux"
+            | b"nul"
+            | [b'c', b'o', b'm', b'0'..=b'9']
+            | [b'l', b'p', b't', b'0'..=b'9']
+    );
+    match is_device || name.starts_with('.') || name.ends_with('.') {
+        true => format!("{ESCAPED}{}", name.replace('.', "-")),
+        false => name.into(),
+    }
+}
+
+fn world_name(folder: &str) -> Option<WorldName> {
+    let name = folder.strip_prefix(ESCAPED).unwrap_or(folder).replace('-', ".").parse().ok()?;
+    (folder_name(name) == folder).then_some(name)
+}

@@ -1,0 +1,191 @@
+//! Every file operation of the store, behind traits, so that tests can fail each one and cut the
+//! power between any two.
+
+use std::fs::{self, OpenOptions, TryLockError};
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use memmap2::Mmap;
+
+use crate::store::StoreError;
+
+/// Held for as long as a lock is.
+pub(super) type Lock = Box<dyn Send + Sync>;
+
+pub(super) trait Disk: Send + Sync {
+    /// Creates an empty file, in place of any other of that name.
+    fn create(&self, path: &Path) -> io::Result<Box<dyn File>>;
+    fn open(&self, path: &Path, writable: bool) -> io::Result<Box<dyn File>>;
+    /// Creates the file if need be, and locks it. `None` means that another holds the lock.
+    fn lock(&self, path: &Path) -> io::Result<Option<Lock>>;
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Creates a folder and those above it.
+    fn create_folder(&self, path: &Path) -> io::Result<()>;
+    /// Makes the names in a folder durable.
+    fn sync_folder(&self, path: &Path) -> io::Result<()>;
+    fn list(&self, path: &Path) -> io::Result<Vec<String>>;
+}
+
+pub(super) trait File: Send + Sync {
+    fn size(&self) -> io::Result<u64>;
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()>;
+    /// Maps a file that will never change again. The mapping needs no descriptor.
+    fn map(&self) -> io::Result<Box<dyn Mapping>>;
+
+    fn read_vec(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.read_at(offset, &mut bytes).map(|()| bytes)
+    }
+}
+
+pub(super) trait Mapping: Send + Sync {
+    fn bytes(&self) -> &[u8];
+    /// Hints that a range is about to be read.
+    fn will_need(&self, _range: Range<usize>) {}
+}
+
+/// Names the file in an error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, StoreError>;
+}
+
+impl<T, E: Into<StoreError>> At<T> for Result<T, E> {
+    #[inline]
+    fn at(self, path: &Path) -> Result<T, StoreError> {
+        self.map_err(|error| error.into().with_place(path.display()))
+    }
+}
+
+/// The operating system's files.
+pub(super) struct Os;
+
+impl Disk for Os {
+    fn create(&self, path: &Path) -> io::Result<Box<dyn File>> {
+        let mut options = OpenOptions::new();
+        Ok(Box::new(options.read(true).write(true).create(true).truncate(true).open(path)?))
+    }
+
+    fn open(&self, path: &Path, writable: bool) -> io::Result<Box<dyn File>> {
+        Ok(Box::new(OpenOptions::new().read(true).write(writable).open(path)?))
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
+        let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Box::new(LockedFile(file)))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
+        fs::create_dir_all(path)?;
+        path.ancestors().take(missing).try_for_each(|made| self.sync_folder(&made.join("..")))
+    }
+
+    fn sync_folder(&self, path: &Path) -> io::Result<()> {
+        // Windows cannot open a folder this way, and NTFS journals its names.
+        if cfg!(unix) { fs::File::open(path)?.sync_all() } else { Ok(()) }
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<String>> {
+        fs::read_dir(path)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
+    }
+}
+
+struct LockedFile(fs::File);
+
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is being started shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+impl File for fs::File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    #[cfg(unix)]
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(self, bytes, offset)
+    }
+
+    #[cfg(unix)]
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::write_all_at(self, bytes, offset)
+    }
+
+    #[cfg(windows)]
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        use std::os::windows::fs::FileExt;
+        transfer(bytes.len(), |done| self.seek_read(&mut bytes[done..], offset + done as u64))
+    }
+
+    #[cfg(windows)]
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        use std::os::windows::fs::FileExt;
+        transfer(bytes.len(), |done| self.seek_write(&bytes[done..], offset + done as u64))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    #[expect(unsafe_code, reason = "mapping a file")]
+    fn map(&self) -> io::Result<Box<dyn Mapping>> {
+        // SAFETY: only segments are mapped. One is complete before it is mapped, and the store
+        // never writes to it or truncates it again. `MmapStore` documents that no other program
+        // may do so either.
+        let map = unsafe { Mmap::map(self) }?;
+        // A search of the index should not read the pages around each probe. It is only a hint.
+        #[cfg(unix)]
+        let _ = map.advise(memmap2::Advice::Random);
+        Ok(Box::new(map))
+    }
+}
+
+/// Repeats `step`, which is told how many bytes are done, until `length` are.
+#[cfg(windows)]
+fn transfer(length: usize, mut step: impl FnMut(usize) -> io::Result<usize>) -> io::Result<()> {
+    let mut done = 0;
+    while done < length {
+        match step(done)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            moved => done += moved,
+        }
+    }
+    Ok(())
+}
+
+impl Mapping for Mmap {
+    fn bytes(&self) -> &[u8] {
+        self
+    }
+
+    #[cfg(unix)]
+    fn will_need(&self, range: Range<usize>) {
+        // Linux cuts each request down to the device's read-ahead, which is 128 KiB by default.
+        const STEP: usize = 128 << 10;
+        for start in range.clone().step_by(STEP) {
+            let _ =
+                self.advise_range(memmap2::Advice::WillNeed, start, STEP.min(range.end - start));
+        }
+    }
+}

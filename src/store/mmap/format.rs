@@ -1,0 +1,129 @@
+//! What the store's files share: keys, salts, and checksummed blocks.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+
+use byteorder::{LE, ReadBytesExt};
+
+use crate::canvas::Rgb;
+use crate::geometry::RegionPos;
+use crate::store::{StoreError, StoreErrorKind};
+
+const VERSION: u32 = 1;
+/// The bytes of a block that are not its fields.
+pub(super) const BLOCK_BYTES: usize = 20;
+/// File numbers have twelve digits.
+const MAX_ID: u64 = 999_999_999_999;
+
+/// A region's place on the Z-order curve, which keeps neighbours close together in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key(u64);
+
+impl Key {
+    pub(super) const BITS: u32 = 34;
+    pub(super) const MIN: Self = Self(0);
+    pub(super) const MAX: Self = Self((1 << Self::BITS) - 1);
+
+    /// The key in the low bits of `word`.
+    pub(super) fn from_bits(word: u64) -> Self {
+        Self(word & Self::MAX.0)
+    }
+
+    pub(super) fn bits(self) -> u64 {
+        self.0
+    }
+
+    pub(super) fn pos(self) -> RegionPos {
+        let gather = |bits: u64| {
+            let steps = LANES.iter().rev().skip(1).zip([1, 2, 4, 8, 16]);
+            let value = steps.fold(bits & LANES[5], |bits, (lane, by)| (bits | bits >> by) & lane);
+            value as i32 + RegionPos::MIN
+        };
+        RegionPos::new(gather(self.0), gather(self.0 >> 1)).expect("a key has 17 bits an axis")
+    }
+}
+
+/// The masks of each step from a plain number to one with a gap after every bit.
+const LANES: [u64; 6] = [
+    0x0000_0000_FFFF_FFFF,
+    0x0000_FFFF_0000_FFFF,
+    0x00FF_00FF_00FF_00FF,
+    0x0F0F_0F0F_0F0F_0F0F,
+    0x3333_3333_3333_3333,
+    0x5555_5555_5555_5555,
+];
+
+impl From<RegionPos> for Key {
+    fn from(pos: RegionPos) -> Self {
+        let spread = |value: i32| {
+            let (bits, steps) = ((value - RegionPos::MIN) as u64, LANES[1..].iter());
+            steps.zip([16, 8, 4, 2, 1]).fold(bits, |bits, (lane, by)| (bits | bits << by) & lane)
+        };
+        Self(spread(pos.x()) | spread(pos.y()) << 1)
+    }
+}
+
+/// Which file a log or a segment is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Identity {
+    /// The number in its name.
+    pub(super) id: u64,
+    /// Random, and part of all its checksums, so that bytes from another file never pass.
+    pub(super) nonce: u64,
+}
+
+impl Identity {
+    pub(super) fn new(id: u64) -> Self {
+        Self { id, nonce: RandomState::new().hash_one(id) }
+    }
+
+    /// A number that differs from file to file and from place to place.
+    #[inline]
+    pub(super) fn salt(self, place: u64) -> u32 {
+        let mix = |value: u64| (value ^ value >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        (mix(mix(self.nonce ^ place)) >> 32) as u32
+    }
+
+    pub(super) fn read(fields: &mut &[u8]) -> io::Result<Self> {
+        Ok(Self { id: read_id(fields)?, nonce: fields.read_u64::<LE>()? })
+    }
+}
+
+pub(super) fn read_id(fields: &mut &[u8]) -> io::Result<u64> {
+    let id = fields.read_u64::<LE>()?;
+    if id <= MAX_ID { Ok(id) } else { Err(io::ErrorKind::InvalidData.into()) }
+}
+
+/// A block: `magic, u32 version, RGB background, 0, u64 fields, u32 checksum`.
+pub(super) fn write_block(magic: &[u8; 8], background: Rgb, fields: &[u64]) -> Vec<u8> {
+    let mut block = [&magic[..], &VERSION.to_le_bytes(), &background.0, &[0]].concat();
+    block.extend(fields.iter().flat_map(|field| field.to_le_bytes()));
+    block.extend(crc32fast::hash(&block).to_le_bytes());
+    block
+}
+
+/// Checks a block, and gives its background and what `read` makes of its fields.
+pub(super) fn read_block<T>(
+    magic: &[u8; 8],
+    block: &[u8],
+    read: impl FnOnce(&mut &[u8]) -> io::Result<T>,
+) -> Result<(Rgb, T), StoreError> {
+    let checked = block
+        .split_last_chunk()
+        .filter(|(covered, stored)| crc32fast::hash(covered) == u32::from_le_bytes(**stored))
+        .and_then(|(covered, _)| covered.strip_prefix(magic)?.split_first_chunk());
+    let Some((&version, rest)) = checked else {
+        return Err(StoreError::damaged("the file's checksum is wrong"));
+    };
+    let version = u32::from_le_bytes(version);
+    if version > VERSION {
+        let cause = format!("the world has format {version}; this release reads {VERSION}");
+        return Err(StoreError::new(StoreErrorKind::NewerFormat, cause));
+    }
+    rest.split_first_chunk()
+        .and_then(|(&[red, green, blue, _], mut fields)| {
+            let value = read(&mut fields).ok().filter(|_| fields.is_empty())?;
+            Some((Rgb([red, green, blue]), value))
+        })
+        .ok_or_else(|| StoreError::damaged("the file is malformed"))
+}

@@ -1,0 +1,247 @@
+//! The log: a header, then one frame for each small save.
+//!
+//! A frame is `u32 marker, u32 count, count entries, u32 checksum`, then each entry's two records.
+//! An entry is `u64 key (top bit: whole), u32 pixels length, u32 tile length`. A frame is begun
+//! only once the one before it is durable, so only the last can be torn.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use byteorder::{ByteOrder, LE};
+
+use super::directory::{Directory, LOG, TAIL};
+use super::disk::{At, File};
+use super::format::{self, Identity, Key};
+use super::layer::{Encoded, Layer, Part, Source, Span};
+use crate::canvas::Rgb;
+use crate::store::StoreError;
+use crate::store::record::Sealed;
+
+const MAGIC: &[u8; 8] = b"CWSAVLOG";
+pub(super) const HEADER_BYTES: u64 = format::BLOCK_BYTES as u64 + 16;
+const FRAME_START_BYTES: usize = 8;
+const ENTRY_BYTES: usize = 16;
+const WHOLE: u64 = 1 << 63;
+/// No log is longer, so whatever lies beyond is not a save.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The saves in a log at one moment.
+#[derive(Clone)]
+pub(super) struct Log {
+    pub(super) file: Arc<LogFile>,
+    /// By key, and newest first within a key.
+    entries: Vec<Entry>,
+    /// Where the last whole frame ends.
+    pub(super) end: u64,
+    /// How many bytes followed that when the log was opened.
+    pub(super) tail_bytes: u64,
+}
+
+pub(super) struct LogFile {
+    pub(super) path: PathBuf,
+    pub(super) identity: Identity,
+    file: Box<dyn File>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    key: Key,
+    offset: u32,
+    lengths: [u32; 2],
+    whole: bool,
+}
+
+struct Frame {
+    entries: Vec<Entry>,
+    end: u64,
+}
+
+impl Log {
+    pub(super) fn create(
+        directory: &Directory,
+        id: u64,
+        background: Rgb,
+    ) -> Result<Self, StoreError> {
+        let (path, identity) = (directory.numbered(id, LOG), Identity::new(id));
+        let header = format::write_block(MAGIC, background, &[id, identity.nonce]);
+        let file = directory.write(&path, &header)?;
+        Ok(Self::empty(LogFile { path, identity, file }))
+    }
+
+    fn empty(file: LogFile) -> Self {
+        Self { file: Arc::new(file), entries: Vec::new(), end: HEADER_BYTES, tail_bytes: 0 }
+    }
+
+    /// The background and identity that a log gives for itself.
+    pub(super) fn header(directory: &Directory, id: u64) -> Result<(Rgb, Identity), StoreError> {
+        let path = directory.numbered(id, LOG);
+        let (file, size) = directory.open_live(&path, false)?;
+        let header = file.read_vec(0, size.min(HEADER_BYTES) as usize).at(&path)?;
+        format::read_block(MAGIC, &header, Identity::read).at(&path)
+    }
+
+    /// Reads the frames' entries. `on_gap` is told of each stretch of lost saves, with the offset
+    /// at which it ends, and decides whether to go on.
+    pub(super) fn open(
+        directory: &Directory,
+        identity: Identity,
+        durable_bytes: u64,
+        writable: bool,
+        mut on_gap: impl FnMut(StoreError, u64) -> Result<(), StoreError>,
+    ) -> Result<Self, StoreError> {
+        let path = directory.numbered(identity.id, LOG);
+        let (file, size) = directory.open_live(&path, writable)?;
+        let (mut log, size) = (Self::empty(LogFile { path, identity, file }), size.min(MAX_BYTES));
+        while log.end < size.max(durable_bytes) {
+            let returned = log.end < durable_bytes;
+            if let Some(frame) = log.file.frame(log.end, size)?
+                && frame.end <= size
+                && (returned || frame.end < size || log.file.is_intact(&frame)?)
+            {
+                log.entries.extend(frame.entries);
+                log.end = frame.end;
+                continue;
+            }
+            let next = log.file.next_frame(log.end + 1, size)?;
+            if returned || next.is_some() {
+                let cause = format!("the save at byte {} is cut short or corrupt", log.end);
+                let error = StoreError::damaged(cause).with_place(log.file.path.display());
+                on_gap(error, next.unwrap_or(u64::MAX))?;
+            }
+            let Some(next) = next else { break };
+            log.end = next;
+        }
+        log.tail_bytes = size.saturating_sub(log.end);
+        log.sort();
+        Ok(log)
+    }
+
+    /// Appends a save and syncs it, and gives the log with that save in it.
+    pub(super) fn append(&self, layers: &[(Key, Encoded)]) -> Result<Self, StoreError> {
+        let LogFile { path, identity, file } = &*self.file;
+        let record_bytes: usize =
+            layers.iter().flat_map(|(_, layer)| &layer.records).map(Vec::len).sum();
+        let mut frame = Vec::with_capacity(head_bytes(layers.len()) + record_bytes);
+        frame.extend(identity.salt(self.end).to_le_bytes());
+        frame.extend((layers.len() as u32).to_le_bytes());
+        for (key, Encoded { whole, records }) in layers {
+            frame.extend((key.bits() | if *whole { WHOLE } else { 0 }).to_le_bytes());
+            frame.extend(records.iter().flat_map(|record| (record.len() as u32).to_le_bytes()));
+        }
+        frame.extend(crc32fast::hash(&frame).to_le_bytes());
+        let Frame { entries, end } = Frame::parse(&frame, self.end);
+        for record in layers.iter().flat_map(|(_, layer)| &layer.records) {
+            let salt = identity.salt(self.end + frame.len() as u64);
+            Sealed::from(&record[..]).copy_to(salt, &mut frame);
+        }
+        file.write_at(self.end, &frame).and_then(|()| file.sync()).at(path)?;
+        let entries = [&self.entries[..], &entries].concat();
+        let mut log = Self { file: self.file.clone(), entries, end, tail_bytes: 0 };
+        log.sort();
+        Ok(log)
+    }
+
+    fn sort(&mut self) {
+        self.entries.sort_by_key(|entry| (entry.key, !entry.offset));
+        self.entries.shrink_to_fit();
+    }
+
+    /// Copies what follows the last whole frame to a file of its own.
+    pub(super) fn set_tail_aside(&self, directory: &Directory) -> Result<(), StoreError> {
+        let LogFile { path, identity, file } = &*self.file;
+        let tail = file.read_vec(self.end, self.tail_bytes as usize).at(path)?;
+        directory.write(&directory.numbered(identity.id, TAIL), &tail).map(drop)
+    }
+
+    /// One for each layer, ascending.
+    pub(super) fn keys(&self) -> impl ExactSizeIterator<Item = Key> {
+        self.entries.iter().map(|entry| entry.key)
+    }
+
+    /// A region's layers, newest first.
+    pub(super) fn layers(&self, key: Key) -> impl Iterator<Item = Layer<'_>> {
+        self.entries[self.entries.partition_point(|entry| entry.key < key)..]
+            .iter()
+            .take_while(move |entry| entry.key == key)
+            .map(|entry| self.file.layer(entry))
+    }
+}
+
+impl LogFile {
+    pub(super) fn read(&self, span: Span) -> Result<Sealed<'static>, StoreError> {
+        let bytes = match self.file.read_vec(span.offset, span.length as usize) {
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Vec::new(),
+            result => result.at(&self.path)?,
+        };
+        Ok(Sealed { bytes: bytes.into(), salt: self.identity.salt(span.offset) })
+    }
+
+    fn layer(&self, &Entry { offset, lengths: [pixels, tile], whole, .. }: &Entry) -> Layer<'_> {
+        let spans = [
+            Span { offset: offset.into(), length: pixels },
+            Span { offset: u64::from(offset) + u64::from(pixels), length: tile },
+        ];
+        Layer { source: Source::Log(self), whole, spans }
+    }
+
+    /// The frame at `offset`, if its entries are whole. Its records may pass the file's end.
+    fn frame(&self, offset: u64, size: u64) -> Result<Option<Frame>, StoreError> {
+        let read = |length: usize| match offset + length as u64 <= size {
+            true => self.file.read_vec(offset, length).map(Some).at(&self.path),
+            false => Ok(None),
+        };
+        let count = read(FRAME_START_BYTES)?
+            .filter(|start| LE::read_u32(start) == self.identity.salt(offset))
+            .map(|start| LE::read_u32(&start[4..]) as usize)
+            .filter(|&count| count <= MAX_BYTES as usize / ENTRY_BYTES);
+        let Some(count) = count else { return Ok(None) };
+        Ok(read(head_bytes(count))?.and_then(|head| {
+            let (covered, stored) = head.split_last_chunk()?;
+            (crc32fast::hash(covered) == u32::from_le_bytes(*stored))
+                .then(|| Frame::parse(&head, offset))
+        }))
+    }
+
+    /// Where the first frame from `start` on begins.
+    fn next_frame(&self, start: u64, size: u64) -> Result<Option<u64>, StoreError> {
+        let rest = self.file.read_vec(start, size.saturating_sub(start) as usize).at(&self.path)?;
+        for (offset, marker) in (start..).zip(rest.windows(4)) {
+            if LE::read_u32(marker) == self.identity.salt(offset)
+                && self.frame(offset, size)?.is_some()
+            {
+                return Ok(Some(offset));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_intact(&self, frame: &Frame) -> Result<bool, StoreError> {
+        for entry in &frame.entries {
+            for part in Part::BOTH {
+                let record = self.layer(entry).read(part)?;
+                if record.open(part.kind(entry.whole), entry.key.pos()).is_err() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Frame {
+    /// Reads the part of a frame that precedes its records.
+    fn parse(head: &[u8], offset: u64) -> Self {
+        let mut end = offset + head.len() as u64;
+        let entries = head[FRAME_START_BYTES..].chunks_exact(ENTRY_BYTES).map(|entry| {
+            let (word, offset) = (LE::read_u64(entry), end as u32);
+            let lengths = [LE::read_u32(&entry[8..]), LE::read_u32(&entry[12..])];
+            end += u64::from(lengths[0]) + u64::from(lengths[1]);
+            Entry { key: Key::from_bits(word), offset, lengths, whole: word & WHOLE != 0 }
+        });
+        Self { entries: entries.collect(), end }
+    }
+}
+
+fn head_bytes(count: usize) -> usize {
+    FRAME_START_BYTES + count * ENTRY_BYTES + 4
+}

@@ -1,0 +1,193 @@
+//! [`MmapStore`]: a log, and immutable segments that are mapped. `docs/storage.md` has the layout.
+
+mod builder;
+mod directory;
+mod disk;
+mod format;
+mod layer;
+mod limits;
+mod log;
+mod manifest;
+mod merge;
+mod pool;
+mod segment;
+mod snapshot;
+mod world;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use directory::Directory;
+pub(super) use disk::At;
+use layer::{Layer, Part};
+use limits::Limits;
+use world::World;
+
+use super::{Loaded, RegionStore, RegionUpdate, StoreError};
+use crate::canvas::{LodTile, Region, Rgb};
+use crate::geometry::RegionPos;
+
+/// A world in a folder on a local disk.
+///
+/// Saves are atomic and durable, and neither they nor the merging that follows in the background
+/// hold up a load. An open store has at most two descriptors, no thread of its own, and a heap
+/// that does not grow with the world. Other files in the folder are left alone.
+///
+/// Files are mapped, so no other program may change or truncate them while a store has them open:
+/// that could end this process with a bus error. Reading and copying them is safe.
+///
+/// ```
+/// use chunkwire::store::MmapStore;
+/// use chunkwire::{Chunk, ChunkPos, RegionStore, Rgb};
+///
+/// # let data = tempfile::tempdir()?;
+/// # let folder = data.path().join("main");
+/// let store = MmapStore::open(&folder, Rgb::WHITE)?;
+/// let chunk = Chunk::filled(ChunkPos::new(3, -7)?, Rgb([200, 0, 0]));
+/// let mut region = store.region(chunk.pos().region())?;
+/// region.set_chunk(&chunk);
+/// store.save(&[region.clone().into()])?;
+///
+/// assert_eq!(MmapStore::open_read_only(&folder)?.region(region.pos())?, region);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct MmapStore(Arc<World>);
+
+impl MmapStore {
+    /// Opens the world in the folder `path` as its only writer.
+    ///
+    /// If there is none, the store is empty, has the background `background_if_new`, and creates
+    /// nothing until its first save, which may have no updates. That save fails with
+    /// [`InUse`](super::StoreErrorKind::InUse) if another writer has created the world meanwhile.
+    ///
+    /// # Errors
+    /// If the world is in use, has a newer format, or has a file that is missing, cut or unreadable.
+    pub fn open(path: impl AsRef<Path>, background_if_new: Rgb) -> Result<Self, StoreError> {
+        let directory = Directory::on_disk(path.as_ref())?;
+        Ok(Self(Arc::new(World::open(directory, background_if_new, Limits::default())?)))
+    }
+
+    /// Opens the world in the folder `path` as it is now, and keeps showing that moment. It takes
+    /// no lock and changes nothing, so it works beside a writer in any process.
+    ///
+    /// # Errors
+    /// If there is no world, or it has a newer format, or a file that is missing, cut or unreadable.
+    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Ok(Self(Arc::new(World::open_read_only(Directory::on_disk(path.as_ref())?)?)))
+    }
+
+    fn load<T>(
+        &self,
+        positions: &[RegionPos],
+        part: Part,
+        decode: impl Fn(RegionPos, Rgb, &[Layer<'_>]) -> Result<T, StoreError>,
+    ) -> Vec<Loaded<T>> {
+        match self.0.snapshot() {
+            Ok(snapshot) => snapshot
+                .load(positions, &[part], |pos, layers| decode(pos, snapshot.background, layers)),
+            Err(error) => positions.iter().map(|_| Err(error.clone())).collect(),
+        }
+    }
+}
+
+impl RegionStore for MmapStore {
+    fn background(&self) -> Rgb {
+        self.0.background
+    }
+
+    fn load_regions(&self, positions: &[RegionPos]) -> Vec<Loaded<Region>> {
+        self.load(positions, Part::Pixels, layer::region)
+    }
+
+    fn load_tiles(&self, positions: &[RegionPos]) -> Vec<Loaded<LodTile>> {
+        self.load(positions, Part::Tile, layer::tile)
+    }
+
+    fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
+        let world = &self.0;
+        if world.save(updates)? && world.is_merge_due() {
+            let segments = world.snapshot().map_or(0, |snapshot| snapshot.segments.len());
+            match segments > world.limits.background_segments {
+                true => world.merge(),
+                false => pool::schedule(world),
+            }
+        }
+        Ok(())
+    }
+
+    fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
+        let mut regions = Vec::new();
+        self.0.snapshot()?.scan(
+            |segment| Err(segment.index_damage()),
+            |positions| {
+                regions.extend_from_slice(positions);
+                Ok(())
+            },
+        )?;
+        Ok(regions)
+    }
+
+    fn close(&self) -> Result<(), StoreError> {
+        self.0.close().map(drop)
+    }
+}
+
+impl Drop for MmapStore {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            ::log::warn!("closing failed, which loses no save that returned: {error}");
+        }
+    }
+}
+
+impl fmt::Debug for MmapStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MmapStore").field(&self.0.directory.path).finish()
+    }
+}
+
+/// What a path holds, going by the names in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Contents {
+    /// A world, which may be damaged.
+    World,
+    /// Nothing, or only what a crash left of a world's creation.
+    Nothing,
+    /// Someone else's files.
+    Foreign,
+}
+
+pub(super) fn contents(path: &Path) -> Result<Contents, StoreError> {
+    if path.is_file() {
+        return Ok(Contents::Foreign);
+    }
+    let names = Directory::on_disk(path)?.names()?;
+    let has = |ours| names.iter().any(|name| name == ours);
+    Ok(if has(directory::MANIFEST) || names.iter().any(|name| directory::parse(name).is_some()) {
+        Contents::World
+    } else if has(directory::LOCK) || names.iter().all(|name| is_litter(name)) {
+        Contents::Nothing
+    } else {
+        Contents::Foreign
+    })
+}
+
+/// Whether systems put this name in folders unasked.
+fn is_litter(name: &str) -> bool {
+    matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | "lost+found")
+}
+
+/// The size of a world's own files.
+pub(super) fn stored_bytes(path: &Path) -> Result<u64, StoreError> {
+    let names = Directory::on_disk(path)?.names()?;
+    let ours = names
+        .iter()
+        .filter(|name| *name == directory::MANIFEST || directory::parse(name).is_some());
+    ours.map(|name| match path.join(name).metadata() {
+        // A live writer has just deleted it.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(0),
+        result => result.map(|metadata| metadata.len()).at(&path.join(name)),
+    })
+    .sum()
+}

@@ -1,0 +1,254 @@
+//! A segment: pixel records, tile records, entries, keys, and a footer. It never changes.
+//!
+//! Entries and keys are parallel arrays, in key order. Each element checks itself, so opening reads
+//! nothing, and each holds the key, so damage to one of the two still shows which region it hit.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use byteorder::{ByteOrder, LE, ReadBytesExt};
+
+use super::directory::{Directory, SEGMENT};
+use super::disk::{At, Mapping};
+use super::format::{self, Identity, Key};
+use super::layer::{Layer, Part, Source, Span};
+use crate::canvas::Rgb;
+use crate::store::StoreError;
+use crate::store::record::Sealed;
+
+const MAGIC: &[u8; 8] = b"CWSEGMNT";
+const FIELDS: usize = 9;
+const FOOTER_BYTES: usize = format::BLOCK_BYTES + 8 * FIELDS;
+const ENTRY_BYTES: usize = 36;
+const KEY_BYTES: usize = 8;
+const WHOLE: u64 = 1 << 63;
+/// Ranges that are closer than this are asked of the kernel as one.
+const ADVICE_GAP_BYTES: usize = 32 << 10;
+
+/// What both the manifest and the segment's footer say of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Summary {
+    pub(super) identity: Identity,
+    /// The numbers of the first and last fold that it holds, which order segments by age.
+    pub(super) folds: [u64; 2],
+    /// Its lowest and highest key.
+    pub(super) keys: [Key; 2],
+    /// The size of all its records, by [`Part`].
+    pub(super) part_bytes: [u64; 2],
+    pub(super) layers: u64,
+}
+
+impl Summary {
+    pub(super) fn read(fields: &mut &[u8]) -> io::Result<Self> {
+        let identity = Identity::read(fields)?;
+        let mut rest = [0; FIELDS - 2];
+        fields.read_u64_into::<LE>(&mut rest)?;
+        let [oldest, newest, low, high, pixels, tiles, layers] = rest;
+        let keys = [low, high].map(Key::from_bits);
+        Ok(Self { identity, folds: [oldest, newest], keys, part_bytes: [pixels, tiles], layers })
+    }
+
+    pub(super) fn fields(&self) -> [u64; FIELDS] {
+        let (Identity { id, nonce }, [oldest, newest]) = (self.identity, self.folds);
+        let ([low, high], [pixels, tiles]) = (self.keys.map(Key::bits), self.part_bytes);
+        [id, nonce, oldest, newest, low, high, pixels, tiles, self.layers]
+    }
+
+    pub(super) fn file_bytes(&self) -> u64 {
+        let index = self.layers.saturating_mul((ENTRY_BYTES + KEY_BYTES) as u64);
+        self.part_bytes.into_iter().chain([index]).fold(FOOTER_BYTES as u64, u64::saturating_add)
+    }
+
+    pub(super) fn may_hold(&self, key: Key) -> bool {
+        self.keys[0] <= key && key <= self.keys[1]
+    }
+
+    pub(super) fn footer(&self, background: Rgb) -> Vec<u8> {
+        format::write_block(MAGIC, background, &self.fields())
+    }
+
+    /// The bytes of entry number `index`.
+    pub(super) fn entry(
+        &self,
+        index: u64,
+        key: Key,
+        whole: bool,
+        spans: [Span; 2],
+    ) -> [u8; ENTRY_BYTES] {
+        let mut entry = [0; ENTRY_BYTES];
+        LE::write_u64(&mut entry, key.bits() | if whole { WHOLE } else { 0 });
+        for (span, field) in spans.iter().zip(entry[8..].chunks_exact_mut(12)) {
+            LE::write_u64(field, span.offset);
+            LE::write_u32(&mut field[8..], span.length);
+        }
+        let checksum = crc32fast::hash(&entry[..32]) ^ self.identity.salt(index);
+        LE::write_u32(&mut entry[32..], checksum);
+        entry
+    }
+
+    /// Key number `index`, with a check in the bits that it leaves free.
+    #[inline]
+    pub(super) fn key_word(&self, index: u64, key: Key) -> u64 {
+        let check = self.identity.salt(key.bits() ^ index << Key::BITS);
+        key.bits() | u64::from(check) << Key::BITS
+    }
+}
+
+pub(super) struct Segment {
+    pub(super) path: PathBuf,
+    pub(super) summary: Summary,
+    map: Box<dyn Mapping>,
+}
+
+impl Segment {
+    pub(super) fn open(directory: &Directory, summary: Summary) -> Result<Self, StoreError> {
+        let path = directory.numbered(summary.identity.id, SEGMENT);
+        let (file, size) = directory.open_live(&path, false)?;
+        if size != summary.file_bytes() {
+            let cause = format!("the file has {size} bytes, not {}", summary.file_bytes());
+            return Err(StoreError::damaged(cause)).at(&path);
+        }
+        Ok(Self { map: file.map().at(&path)?, path, summary })
+    }
+
+    /// The background and summary that a segment gives for itself.
+    pub(super) fn footer(directory: &Directory, id: u64) -> Result<(Rgb, Summary), StoreError> {
+        let path = directory.numbered(id, SEGMENT);
+        let (file, size) = directory.open_live(&path, false)?;
+        let start = size.saturating_sub(FOOTER_BYTES as u64);
+        let footer = file.read_vec(start, (size - start) as usize).at(&path)?;
+        format::read_block(MAGIC, &footer, Summary::read).at(&path)
+    }
+
+    /// The number of layers.
+    pub(super) fn len(&self) -> usize {
+        self.summary.layers as usize
+    }
+
+    fn entries_start(&self) -> usize {
+        self.summary.part_bytes.iter().sum::<u64>() as usize
+    }
+
+    fn keys_start(&self) -> usize {
+        self.entries_start() + self.len() * ENTRY_BYTES
+    }
+
+    #[inline]
+    fn entry(&self, index: usize) -> Option<(Key, Layer<'_>)> {
+        let entry = &self.map.bytes()[self.entries_start() + index * ENTRY_BYTES..][..ENTRY_BYTES];
+        let checksum = crc32fast::hash(&entry[..32]) ^ self.summary.identity.salt(index as u64);
+        let spans = [&entry[8..], &entry[20..]]
+            .map(|field| Span { offset: LE::read_u64(field), length: LE::read_u32(&field[8..]) });
+        let word = LE::read_u64(entry);
+        let layer = Layer { source: Source::Segment(self), whole: word & WHOLE != 0, spans };
+        (checksum == LE::read_u32(&entry[32..])).then_some((Key::from_bits(word), layer))
+    }
+
+    /// Key number `index`, unless it is damaged.
+    #[inline]
+    pub(super) fn listed_key(&self, index: usize) -> Option<Key> {
+        let word = LE::read_u64(&self.map.bytes()[self.keys_start() + index * KEY_BYTES..]);
+        let key = Key::from_bits(word);
+        (self.summary.key_word(index as u64, key) == word).then_some(key)
+    }
+
+    /// The key of layer number `index`, unless both of its copies are damaged.
+    #[inline]
+    pub(super) fn key(&self, index: usize) -> Option<Key> {
+        self.listed_key(index).or_else(|| Some(self.entry(index)?.0))
+    }
+
+    /// Layer number `index`. If its entry is damaged, it is a patch whose records are missing.
+    #[inline]
+    pub(super) fn layer(&self, index: usize) -> Layer<'_> {
+        let lost = Layer { source: Source::Segment(self), whole: false, spans: Default::default() };
+        self.entry(index).map_or(lost, |(_, layer)| layer)
+    }
+
+    /// Appends a region's layers, newest first.
+    #[inline]
+    pub(super) fn layers<'a>(
+        &'a self,
+        key: Key,
+        layers: &mut Vec<Layer<'a>>,
+    ) -> Result<(), StoreError> {
+        if !self.summary.may_hold(key) {
+            return Ok(());
+        }
+        for index in self.first_not_below(key)..self.len() {
+            if self.key(index).ok_or_else(|| self.index_damage())? != key {
+                break;
+            }
+            let layer = self.layer(index);
+            layers.push(layer);
+            if layer.whole {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The first index after all readable keys that are below `key`.
+    #[inline]
+    fn first_not_below(&self, key: Key) -> usize {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match (middle..high).find_map(|index| Some((index, self.key(index)?))) {
+                Some((index, found)) if found < key => low = index + 1,
+                _ => high = middle,
+            }
+        }
+        low
+    }
+
+    #[cold]
+    pub(super) fn index_damage(&self) -> StoreError {
+        StoreError::damaged("the index is corrupt").with_place(self.path.display())
+    }
+
+    /// Where a record lies in the file. It is empty if the span is out of bounds.
+    #[inline]
+    fn range(&self, part: Part, Span { offset, length }: Span) -> Range<usize> {
+        let base = if part == Part::Tile { self.summary.part_bytes[0] } else { 0 };
+        match offset.checked_add(length.into()) {
+            Some(end) if end <= self.summary.part_bytes[part as usize] => {
+                (base + offset) as usize..(base + end) as usize
+            }
+            _ => 0..0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(&self, part: Part, span: Span) -> Sealed<'_> {
+        let bytes = self.map.bytes()[self.range(part, span)].into();
+        Sealed { bytes, salt: self.summary.identity.salt(span.offset) }
+    }
+
+    /// Asks the kernel for the records of those `layers` that lie in this segment.
+    pub(super) fn will_read(&self, part: Part, layers: &[Layer<'_>]) {
+        let mut ranges: Vec<_> = layers
+            .iter()
+            .filter(|layer| matches!(layer.source, Source::Segment(own) if std::ptr::eq(own, self)))
+            .map(|layer| self.range(part, layer.spans[part as usize]))
+            .collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, joined| {
+            let near = next.start <= joined.end + ADVICE_GAP_BYTES;
+            if near {
+                joined.end = joined.end.max(next.end);
+            }
+            near
+        });
+        ranges.into_iter().for_each(|range| self.map.will_need(range));
+    }
+
+    /// Asks the kernel for a stretch of the index.
+    pub(super) fn will_scan(&self, indices: Range<usize>) {
+        let end = indices.end.min(self.len());
+        for (start, size) in [(self.entries_start(), ENTRY_BYTES), (self.keys_start(), KEY_BYTES)] {
+            self.map.will_need(start + indices.start * size..start + end * size);
+        }
+    }
+}

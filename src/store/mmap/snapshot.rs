@@ -1,0 +1,167 @@
+//! A world at one moment. Loads work on a snapshot, so that no save or merge holds them up.
+
+use std::sync::Arc;
+
+use super::directory::Directory;
+use super::format::Key;
+use super::layer::{Layer, Part};
+use super::log::Log;
+use super::manifest::Manifest;
+use super::segment::Segment;
+use crate::canvas::Rgb;
+use crate::geometry::RegionPos;
+use crate::store::{Loaded, StoreError};
+
+/// How many regions of a scan are asked of the kernel at once.
+const SCAN_BATCH: usize = 256;
+
+#[derive(Clone)]
+pub(super) struct Snapshot {
+    pub(super) background: Rgb,
+    pub(super) log: Option<Log>,
+    /// Oldest first.
+    pub(super) segments: Vec<Arc<Segment>>,
+}
+
+impl Snapshot {
+    pub(super) fn empty(background: Rgb) -> Self {
+        Self { background, log: None, segments: Vec::new() }
+    }
+
+    pub(super) fn open(
+        directory: &Directory,
+        manifest: &Manifest,
+        writable: bool,
+    ) -> Result<Self, StoreError> {
+        let open = |&summary| Segment::open(directory, summary).map(Arc::new);
+        let segments = manifest.segments.iter().map(open).collect::<Result<_, _>>()?;
+        let log = manifest.log.map(|identity| {
+            Log::open(directory, identity, manifest.log_bytes, writable, |gap, _| Err(gap))
+        });
+        Ok(Self { background: manifest.background, log: log.transpose()?, segments })
+    }
+
+    /// Appends a region's layers, newest first, down to the first that is whole.
+    #[inline]
+    pub(super) fn layers<'a>(
+        &'a self,
+        key: Key,
+        layers: &mut Vec<Layer<'a>>,
+    ) -> Result<(), StoreError> {
+        for layer in self.log.iter().flat_map(|log| log.layers(key)) {
+            layers.push(layer);
+            if layer.whole {
+                return Ok(());
+            }
+        }
+        let start = layers.len();
+        for segment in self.segments.iter().rev() {
+            segment.layers(key, layers)?;
+            if layers[start..].last().is_some_and(|layer| layer.whole) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the regions' layers, asks the kernel for all of their `parts`, and then gives each
+    /// region that exists to `decode`.
+    pub(super) fn load<T>(
+        &self,
+        positions: &[RegionPos],
+        parts: &[Part],
+        mut decode: impl FnMut(RegionPos, &[Layer<'_>]) -> Result<T, StoreError>,
+    ) -> Vec<Loaded<T>> {
+        let mut layers = Vec::with_capacity(positions.len());
+        let found: Vec<_> = positions
+            .iter()
+            .map(|&pos| {
+                let start = layers.len();
+                self.layers(pos.into(), &mut layers).map(|()| start..layers.len())
+            })
+            .collect();
+        for segment in &self.segments {
+            parts.iter().for_each(|&part| segment.will_read(part, &layers));
+        }
+        let results = positions.iter().zip(found).map(|(&pos, found)| {
+            match found {
+                Ok(range) if range.is_empty() => Ok(None),
+                Ok(range) => decode(pos, &layers[range]).map(Some),
+                Err(error) => Err(error),
+            }
+            .map_err(|error| error.with_region(pos))
+        });
+        results.collect()
+    }
+
+    /// Gives `visit` every region, in key order, a batch at a time. `on_lost_key` is told of each
+    /// place in an index where a region may be missing, and decides whether to go on.
+    pub(super) fn scan(
+        &self,
+        mut on_lost_key: impl FnMut(&Segment) -> Result<(), StoreError>,
+        mut visit: impl FnMut(&[RegionPos]) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut logged = self.log.iter().flat_map(Log::keys).peekable();
+        let mut cursors: Vec<_> =
+            self.segments.iter().map(|segment| Cursor::new(segment)).collect();
+        let (mut batch, mut last) = (Vec::new(), None);
+        loop {
+            while logged.next_if(|&key| Some(key) <= last).is_some() {}
+            for cursor in &mut cursors {
+                cursor.pass(last, &mut on_lost_key)?;
+            }
+            last =
+                cursors.iter().filter_map(|cursor| cursor.key).chain(logged.peek().copied()).min();
+            let Some(key) = last else { return visit(&batch) };
+            batch.push(key.pos());
+            if batch.len() == SCAN_BATCH {
+                visit(&batch)?;
+                batch.clear();
+            }
+        }
+    }
+
+    /// How many layers there are, which is at least the number of regions.
+    pub(super) fn layer_count(&self) -> u64 {
+        let logged = self.log.as_ref().map_or(0, |log| log.keys().len() as u64);
+        logged + self.segments.iter().map(|segment| segment.summary.layers).sum::<u64>()
+    }
+}
+
+/// Walks a segment's keys.
+struct Cursor<'a> {
+    segment: &'a Segment,
+    next: usize,
+    key: Option<Key>,
+}
+
+impl<'a> Cursor<'a> {
+    const READ_AHEAD: usize = 4096;
+
+    fn new(segment: &'a Segment) -> Self {
+        Self { segment, next: 0, key: None }
+    }
+
+    /// Moves to the first key above `last`.
+    fn pass(
+        &mut self,
+        last: Option<Key>,
+        on_lost_key: &mut impl FnMut(&Segment) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        while self.key <= last {
+            if self.next == self.segment.len() {
+                self.key = None;
+                break;
+            }
+            if self.next.is_multiple_of(Self::READ_AHEAD) {
+                self.segment.will_scan(self.next..self.next + Self::READ_AHEAD);
+            }
+            self.key = self.segment.key(self.next);
+            self.next += 1;
+            if self.key.is_none() {
+                on_lost_key(self.segment)?;
+            }
+        }
+        Ok(())
+    }
+}

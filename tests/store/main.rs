@@ -1,0 +1,4 @@
+//! The stores, through their public interface and on real files.
+
+#[cfg(feature = "testing")]
+mod contract;
