@@ -1,5 +1,44 @@
-//! Not written yet.
+//! The `chunkwire` command: moves pictures and worlds in and out of a server's data, and looks
+//! after it.
 
-fn main() {
-    unimplemented!()
+mod console;
+mod data;
+mod download;
+mod export;
+mod fill;
+mod import;
+mod info;
+mod picture;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Imports, exports and looks after the worlds of a chunkwire server.
+#[derive(Parser)]
+#[command(name = "chunkwire", version)]
+enum Command {
+    /// Paint a PNG on to a world, creating the world if it is new
+    Import(import::Import),
+    /// Save a part of a world as a PNG
+    Export(export::Export),
+    /// Replace whole regions with generated pixels, for tests
+    Fill(fill::Fill),
+    /// List each world's regions, bounds and bytes
+    Info(info::Info),
+    /// Save a part of a live server's world as a PNG
+    Download(download::Download),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    env_logger::init_from_env(env_logger::Env::new().default_filter_or("chunkwire=warn"));
+    let result = match command {
+        Command::Import(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Fill(command) => command.run(),
+        Command::Info(command) => command.run(),
+        Command::Download(command) => command.run(),
+    };
+    result.inspect_err(console::complain).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,50 @@
+//! What the command prints. Unlike `println!`, none of it panics when nobody is reading.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Prints a line of results. A reader that has left, as `head` does, stops no work.
+pub fn say(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn warn(line: impl Display) {
+    let _ = writeln!(io::stderr(), "warning: {line}");
+}
+
+/// Prints an error with its causes, on one line.
+pub fn complain(error: &anyhow::Error) {
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+}
+
+/// `1 region`, `2 regions`.
+pub fn count(number: impl TryInto<u8> + Display + Copy, noun: &str) -> String {
+    format!("{number} {noun}{}", if matches!(number.try_into(), Ok(1)) { "" } else { "s" })
+}
+
+/// A bar on standard error, if that is a terminal. It is cleared when dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(label: impl Display, total: u64) -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {eta:>3} left")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(total).with_style(style).with_message(label.to_string());
+        Self(bar.with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn advance(&self, steps: u64) {
+        self.0.inc(steps);
+    }
+
+    pub fn set(&self, done: u64, total: u64) {
+        self.0.set_length(total);
+        self.0.set_position(done);
+    }
+}

@@ -1,0 +1,74 @@
+//! The DATA argument, and what the commands that use a store have in common.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use chunkwire::store::Worlds;
+use chunkwire::{RegionPos, RegionRect, RegionStore, WorldName};
+
+use crate::console::{complain, count};
+
+/// The regions in one load or save: at most about 13 MB.
+pub const BATCH_REGIONS: usize = 64;
+
+#[derive(clap::Args)]
+pub struct Data {
+    /// The server's --data: a folder or, in a build with the s3 feature, s3://BUCKET/PREFIX
+    #[arg(value_name = "DATA")]
+    pub location: OsString,
+}
+
+impl Data {
+    /// Opens the location, which need not exist yet.
+    pub fn open(&self) -> Result<Worlds> {
+        Ok(Worlds::open(&self.location)?)
+    }
+}
+
+/// The names of all worlds. Finding none is an error, since it usually means a mistyped location.
+pub fn names(worlds: &Worlds) -> Result<Vec<WorldName>> {
+    let names = worlds.list()?;
+    ensure!(!names.is_empty(), "{worlds}: there are no worlds here");
+    Ok(names)
+}
+
+/// Runs `work` on every world, so that one that fails does not hide the rest.
+pub fn each_world(worlds: &Worlds, mut work: impl FnMut(WorldName) -> Result<()>) -> Result<()> {
+    let mut failed = Vec::new();
+    for name in names(worlds)? {
+        if let Err(error) = work(name) {
+            complain(&error.context(format!("world {name}")));
+            failed.push(name.to_string());
+        }
+    }
+    ensure!(
+        failed.is_empty(),
+        "{worlds}: {} failed: {}",
+        count(failed.len(), "world"),
+        failed.join(", ")
+    );
+    Ok(())
+}
+
+/// Runs `work`, and then closes the store whatever came of it.
+pub fn using<T>(
+    store: Arc<dyn RegionStore>,
+    work: impl FnOnce(&dyn RegionStore) -> Result<T>,
+) -> Result<T> {
+    match (work(&*store), store.close()) {
+        (Ok(value), closed) => Ok(closed.map(|()| value)?),
+        (failed, closed) => {
+            if let Err(error) = closed {
+                complain(&error.into());
+            }
+            failed
+        }
+    }
+}
+
+pub fn batches(area: RegionRect) -> impl Iterator<Item = Vec<RegionPos>> {
+    let mut positions = area.iter();
+    std::iter::repeat_with(move || positions.by_ref().take(BATCH_REGIONS).collect::<Vec<_>>())
+        .take_while(|batch| !batch.is_empty())
+}

@@ -1,0 +1,101 @@
+//! `chunkwire info`.
+
+use anyhow::Result;
+use chunkwire::store::Worlds;
+use chunkwire::{PixelRect, RegionRect, Rgb, WorldName};
+use serde_json::{Value, json};
+
+use crate::console::say;
+use crate::data::{self, Data};
+
+#[derive(clap::Args)]
+pub struct Info {
+    #[command(flatten)]
+    data: Data,
+    /// Print JSON in place of a table
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(&self) -> Result<()> {
+        let worlds = self.data.open()?;
+        let mut summaries = Vec::new();
+        // A server's folder is empty until somebody draws.
+        let unused =
+            std::fs::read_dir(&self.data.location).is_ok_and(|mut all| all.next().is_none());
+        let result = match unused {
+            true => Ok(()),
+            false => data::each_world(&worlds, |name| {
+                Summary::read(&worlds, name).map(|read| summaries.push(read))
+            }),
+        };
+        if result.is_ok() || !summaries.is_empty() {
+            self.print(&summaries)?;
+        }
+        result
+    }
+
+    fn print(&self, summaries: &[Summary]) -> Result<()> {
+        if self.json {
+            let worlds: Vec<_> = summaries.iter().map(Summary::to_json).collect();
+            return say(format_args!("{:#}", json!({ "worlds": worlds })));
+        }
+        let heading =
+            ["world", "background", "regions", "bytes", "bounds in pixels"].map(String::from);
+        for [name, background, regions, bytes, bounds] in
+            [heading].into_iter().chain(summaries.iter().map(Summary::to_row))
+        {
+            say(format_args!("{name:24} {background:10} {regions:>9} {bytes:>14}  {bounds}"))?;
+        }
+        Ok(())
+    }
+}
+
+struct Summary {
+    name: WorldName,
+    background: Rgb,
+    regions: usize,
+    bounds: Option<PixelRect>,
+    bytes: u64,
+}
+
+impl Summary {
+    fn read(worlds: &Worlds, name: WorldName) -> Result<Self> {
+        data::using(worlds.reader(name)?, |store| {
+            let regions = store.list_regions()?;
+            let bounds = regions.iter().copied().map(RegionRect::from).reduce(RegionRect::union);
+            Ok(Self {
+                name,
+                background: store.background(),
+                regions: regions.len(),
+                bounds: bounds.map(|bounds| bounds.chunks().pixels()),
+                bytes: worlds.stored_bytes(name)?,
+            })
+        })
+    }
+
+    fn to_row(&self) -> [String; 5] {
+        let bounds = self.bounds.map_or("none".into(), |bounds| bounds.to_string());
+        [
+            self.name.to_string(),
+            self.background.to_string(),
+            self.regions.to_string(),
+            self.bytes.to_string(),
+            bounds,
+        ]
+    }
+
+    fn to_json(&self) -> Value {
+        let bounds = self.bounds.map(|at| {
+            json!({"x": at.min().x(), "y": at.min().y(), "width": at.width(), "height": at.height()})
+        });
+        json!({
+            "name": self.name.as_str(),
+            "background": self.background.to_string(),
+            "regions": self.regions,
+            "bounds": bounds,
+            "bytes": self.bytes,
+        })
+    }
+}
