@@ -1,0 +1,134 @@
+// The pixels of one level of detail. A chunk and a tile are both a cell of 16 x 16 colours, and
+// 16 x 16 cells share a sheet, so that a frame draws hundreds of images and not a hundred thousand.
+
+/** @typedef {import("./camera.js").Bounds} Bounds */
+
+const HELD = 1;
+const LOCKED = 2;
+
+/**
+ * One number for a pixel's, a cell's or a sheet's position.
+ * @type {(x: number, y: number) => number}
+ */
+export const key = (x, y) => x * 2 ** 26 + y;
+
+/** @type {(bounds: Bounds, x: number, y: number) => boolean} */
+export const contains = ({ left, top, right, bottom }, x, y) =>
+  x >= left && x <= right && y >= top && y <= bottom;
+
+/** @type {(x: number, y: number) => number} */
+const cellIndex = (x, y) => (y & 15) * 16 + (x & 15);
+
+/** @type {(x: number, y: number) => number} */
+const pixelIndex = (x, y) => (y & 255) * 256 + (x & 255);
+
+class Sheet {
+  #image = new ImageData(256, 256);
+  #canvas = Object.assign(document.createElement("canvas"), { width: 256, height: 256 });
+  /** Transparent where nothing has arrived. */
+  pixels = new Uint32Array(this.#image.data.buffer);
+  flags = new Uint8Array(256);
+  changed = true;
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
+  constructor(x, y) {
+    this.x = x;
+    this.y = y;
+  }
+
+  get canvas() {
+    if (this.changed) this.#canvas.getContext("2d")?.putImageData(this.#image, 0, 0);
+    this.changed = false;
+    return this.#canvas;
+  }
+}
+
+export class Layer {
+  /** @type {Map<number, Sheet>} */
+  sheets = new Map();
+
+  /** @param {number} cellSize a cell's width, in pixels of the world */
+  constructor(cellSize) {
+    this.cellSize = cellSize;
+    this.sheetSize = cellSize * 16;
+  }
+
+  /** @type {(x: number, y: number) => Sheet | undefined} */
+  #sheetOf = (x, y) => this.sheets.get(key(x >> 4, y >> 4));
+
+  /** @type {(x: number, y: number) => number} */
+  #flags = (x, y) => this.#sheetOf(x, y)?.flags[cellIndex(x, y)] ?? 0;
+
+  /** @type {(x: number, y: number) => boolean} */
+  holds = (x, y) => (this.#flags(x, y) & HELD) !== 0;
+
+  /** @type {(x: number, y: number) => boolean} */
+  isLocked = (x, y) => (this.#flags(x, y) & LOCKED) !== 0;
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {Uint32Array} pixels
+   */
+  put(x, y, pixels, locked = false) {
+    let sheet = this.#sheetOf(x, y);
+    if (!sheet) this.sheets.set(key(x >> 4, y >> 4), (sheet = new Sheet(x >> 4, y >> 4)));
+    const corner = pixelIndex(x * 16, y * 16);
+    for (let index = 0; index < 256; index++) {
+      sheet.pixels[corner + (index >> 4) * 256 + (index & 15)] = pixels[index];
+    }
+    sheet.flags[cellIndex(x, y)] = locked ? HELD | LOCKED : HELD;
+    sheet.changed = true;
+  }
+
+  /** @type {(x: number, y: number, locked: boolean) => void} */
+  setLocked = (x, y, locked) => {
+    const sheet = this.#sheetOf(x, y);
+    if (sheet && this.holds(x, y)) sheet.flags[cellIndex(x, y)] = locked ? HELD | LOCKED : HELD;
+  };
+
+  /** @type {(x: number, y: number) => number | undefined} */
+  pixel = (x, y) =>
+    this.holds(x >> 4, y >> 4) ? this.#sheetOf(x >> 4, y >> 4)?.pixels[pixelIndex(x, y)] : undefined;
+
+  /**
+   * Colours a pixel if its cell is held.
+   * @type {(x: number, y: number, color: number) => void}
+   */
+  setPixel = (x, y, color) => {
+    const sheet = this.#sheetOf(x >> 4, y >> 4);
+    if (!sheet || !this.holds(x >> 4, y >> 4)) return;
+    sheet.pixels[pixelIndex(x, y)] = color;
+    sheet.changed = true;
+  };
+
+  /**
+   * Stops holding a cell. Its old pixels show until new ones come.
+   * @type {(x: number, y: number) => void}
+   */
+  expire = (x, y) => {
+    const sheet = this.#sheetOf(x, y);
+    if (sheet) sheet.flags[cellIndex(x, y)] = 0;
+  };
+
+  expireAll() {
+    for (const sheet of this.sheets.values()) sheet.flags.fill(0);
+  }
+
+  /**
+   * Forgets the farthest sheets, until at most `spare` lie outside `kept`.
+   * @param {Bounds} kept
+   * @param {number} spare
+   */
+  trim(kept, spare) {
+    const [x, y] = [(kept.left + kept.right) / 2, (kept.top + kept.bottom) / 2];
+    const distance = (/** @type {Sheet} */ sheet) => Math.hypot(sheet.x - x, sheet.y - y);
+    const outside = [...this.sheets.values()].filter((sheet) => !contains(kept, sheet.x, sheet.y));
+    for (const sheet of outside.sort((a, b) => distance(a) - distance(b)).slice(spare)) {
+      this.sheets.delete(key(sheet.x, sheet.y));
+    }
+  }
+}
