@@ -7,16 +7,21 @@
     unreachable_pub
 )]
 
+pub mod batcher;
 mod canvas;
 pub mod codec;
 mod geometry;
 pub mod hook;
+pub mod hub;
 pub mod pattern;
+pub mod session;
 pub mod store;
 pub mod view;
 #[cfg(feature = "voxel")]
 pub mod voxel;
+pub mod worker;
 
+pub use batcher::Batcher;
 pub use canvas::{
     Chunk, ChunkRef, Edit, LodTile, ParseRgbError, Pixels, Region, Rgb, WorldName, WorldNameError,
 };

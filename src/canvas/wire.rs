@@ -46,10 +46,16 @@ pub(crate) fn write_packet(chunk: ChunkRef<'_>, out: &mut Vec<u8>) {
 /// Encodes a chunk and appends its entry.
 #[inline]
 pub(crate) fn encode_entry(chunk: &Chunk, out: &mut Vec<u8>) {
+    encode_entry_at(chunk.pos(), chunk, out);
+}
+
+/// Encodes a chunk and appends its entry, as if it lay at `pos`.
+#[inline]
+pub(crate) fn encode_entry_at(pos: ChunkPos, chunk: &Chunk, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend_from_slice(&[0; HEADER_BYTES]);
     kernel::encode(chunk.pixels(), out);
-    let header = header(chunk.pos(), chunk.is_protected(), out.len() - start - HEADER_BYTES);
+    let header = header(pos, chunk.is_protected(), out.len() - start - HEADER_BYTES);
     out[start..start + HEADER_BYTES].copy_from_slice(&header);
 }
 

@@ -384,6 +384,23 @@ impl Codec {
     }
 }
 
+/// Starts a 0x0B or 0x0C whose items are appended as ready bytes.
+pub(crate) fn start_list(opcode: u8, capacity: usize) -> Vec<u8> {
+    let mut message = Vec::with_capacity(capacity);
+    message.extend_from_slice(&[opcode, 0, 0]);
+    message
+}
+
+/// Fills in the count. Both caps keep it below 65,536.
+pub(crate) fn finish_list(mut message: Vec<u8>, count: usize) -> Bytes {
+    message[1..LIST_HEADER_BYTES].copy_from_slice(&(count as u16).to_le_bytes());
+    // A window counts lengths, so a message must not hold much more memory than that.
+    if message.capacity() - message.len() > message.len() / 8 {
+        message.shrink_to_fit();
+    }
+    message.into()
+}
+
 fn opcode(opcode: u8, out: &mut Vec<u8>) -> &mut Vec<u8> {
     out.push(opcode);
     out

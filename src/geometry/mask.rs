@@ -67,12 +67,25 @@ impl ChunkMask {
         }
     }
 
+    /// The `count` lowest indices, or all if there are fewer.
+    pub(crate) fn first(self, count: usize) -> Self {
+        if self.len() <= count { self } else { self.iter().take(count).collect() }
+    }
+
     /// The indices below `end`, which may be 256.
     #[inline]
     pub(crate) fn below(end: usize) -> Self {
         Self(std::array::from_fn(|word| {
             !u64::MAX.unbounded_shl(end.saturating_sub(64 * word) as u32)
         }))
+    }
+}
+
+/// The set of one chunk.
+impl From<u8> for ChunkMask {
+    #[inline]
+    fn from(index: u8) -> Self {
+        Self::from_iter([index])
     }
 }
 

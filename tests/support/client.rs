@@ -88,7 +88,9 @@ impl Client {
             match self.socket.read() {
                 Ok(message @ (Message::Binary(_) | Message::Text(_))) => return Some(message),
                 Ok(_) => {}
-                Err(tungstenite::Error::Io(error)) if error.kind() == std::io::ErrorKind::WouldBlock => {
+                Err(tungstenite::Error::Io(error))
+                    if error.kind() == std::io::ErrorKind::WouldBlock =>
+                {
                     panic!("the server went quiet")
                 }
                 Err(_) => return None,
@@ -117,7 +119,9 @@ impl Client {
     }
 
     pub fn ask(&mut self, chunks: &[ChunkPos]) {
-        chunks.chunks(4095).for_each(|part| self.send(ClientPacket::ChunkBatchRequest(part.into())));
+        chunks
+            .chunks(4095)
+            .for_each(|part| self.send(ClientPacket::ChunkBatchRequest(part.into())));
     }
 
     /// Reads until each of `chunks` has come.

@@ -1,0 +1,218 @@
+//! The regions and tiles in memory, and which of them hold unsaved edits.
+
+use std::collections::VecDeque;
+
+use super::Map;
+use super::budget::{CacheBudget, Share};
+use crate::canvas::{Chunk, LodTile, Region};
+use crate::geometry::{ChunkMask, RegionPos};
+use crate::store::RegionUpdate;
+
+/// An entry's slots in the map and the queue, which may both be half empty.
+const ENTRY_BYTES: usize = 2 * (size_of::<Entry>() + 2 * size_of::<RegionPos>());
+
+pub(super) enum Content {
+    /// A loaded region replaces its tile, so that the two can never disagree.
+    Tile(Box<LodTile>),
+    Region(Region),
+}
+
+struct Entry {
+    content: Content,
+    /// Chunks changed since the save in flight, or else the last save, took its snapshot.
+    dirty: ChunkMask,
+    saving: bool,
+    recently_used: bool,
+    in_queue: bool,
+}
+
+impl Entry {
+    #[inline]
+    fn is_unsaved(&self) -> bool {
+        self.saving || !self.dirty.is_empty()
+    }
+
+    #[inline]
+    fn bytes(&self) -> usize {
+        ENTRY_BYTES
+            + match &self.content {
+                Content::Tile(_) => size_of::<LodTile>(),
+                Content::Region(region) => region.heap_bytes(),
+            }
+    }
+}
+
+pub(super) struct Cache {
+    entries: Map<RegionPos, Entry>,
+    /// Candidates for eviction, oldest first. One that was used meanwhile gets a second chance.
+    queue: VecDeque<RegionPos>,
+    dirty: Vec<RegionPos>,
+    saving: Vec<(RegionPos, ChunkMask)>,
+    bytes: usize,
+    unsaved_bytes: usize,
+    share: Share,
+}
+
+impl Cache {
+    pub(super) fn new(budget: CacheBudget) -> Self {
+        Self {
+            entries: Map::default(),
+            queue: VecDeque::new(),
+            dirty: Vec::new(),
+            saving: Vec::new(),
+            bytes: 0,
+            unsaved_bytes: 0,
+            share: Share::new(budget),
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    pub(super) fn unsaved_bytes(&self) -> usize {
+        self.unsaved_bytes
+    }
+
+    /// Whether this world holds `limit` bytes of unsaved regions, or holds some while all that
+    /// share its budget hold twice that.
+    #[inline]
+    pub(super) fn is_unsaved_over(&self, limit: usize) -> bool {
+        self.unsaved_bytes >= limit
+            || self.unsaved_bytes > 0 && self.share.unsaved_bytes_of_all() / 2 >= limit as u64
+    }
+
+    #[inline]
+    pub(super) fn get(&self, pos: RegionPos) -> Option<&Content> {
+        self.entries.get(&pos).map(|entry| &entry.content)
+    }
+
+    #[inline]
+    pub(super) fn region(&self, pos: RegionPos) -> Option<&Region> {
+        match self.get(pos)? {
+            Content::Region(region) => Some(region),
+            Content::Tile(_) => None,
+        }
+    }
+
+    /// Like [`Self::get`], for something that is about to be sent.
+    pub(super) fn touch(&mut self, pos: RegionPos) -> Option<&Content> {
+        let entry = self.entries.get_mut(&pos)?;
+        entry.recently_used = true;
+        Some(&entry.content)
+    }
+
+    /// Adds what a load brought. At most a tile is there already.
+    pub(super) fn insert(&mut self, pos: RegionPos, content: Content) {
+        debug_assert!(self.region(pos).is_none(), "a cached region is never loaded");
+        let entry = Entry {
+            content,
+            dirty: ChunkMask::EMPTY,
+            saving: false,
+            recently_used: false,
+            in_queue: true,
+        };
+        self.bytes += entry.bytes();
+        match self.entries.insert(pos, entry) {
+            Some(tile) => self.bytes -= tile.bytes(),
+            None => self.queue.push_back(pos),
+        }
+        self.share.set(self.bytes, self.unsaved_bytes);
+    }
+
+    /// Changes a cached region, which then stays until it is saved. Every edit comes through here.
+    #[inline]
+    pub(super) fn set_chunk(&mut self, chunk: &Chunk) {
+        let pos = chunk.pos().region();
+        let entry = self.entries.get_mut(&pos).expect("edits wait for their region");
+        let (before, was_unsaved) = (entry.bytes(), entry.is_unsaved());
+        let Content::Region(region) = &mut entry.content else {
+            unreachable!("edits wait for their region")
+        };
+        region.set_chunk(chunk);
+        if entry.dirty.is_empty() {
+            self.dirty.push(pos);
+        }
+        entry.dirty.insert(chunk.pos().index());
+        entry.recently_used = true;
+        self.bytes = self.bytes + entry.bytes() - before;
+        self.unsaved_bytes =
+            self.unsaved_bytes + entry.bytes() - if was_unsaved { before } else { 0 };
+        self.share.set(self.bytes, self.unsaved_bytes);
+    }
+
+    pub(super) fn has_dirty(&self) -> bool {
+        !self.dirty.is_empty()
+    }
+
+    /// Takes a snapshot of each dirty region.
+    pub(super) fn start_save(&mut self) -> Vec<RegionUpdate> {
+        let mut updates = Vec::with_capacity(self.dirty.len());
+        for pos in std::mem::take(&mut self.dirty) {
+            let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
+            let Content::Region(region) = &entry.content else {
+                unreachable!("only regions are edited")
+            };
+            let changed = std::mem::take(&mut entry.dirty);
+            entry.saving = true;
+            self.saving.push((pos, changed));
+            updates.push(RegionUpdate::new(region.clone(), changed));
+        }
+        updates
+    }
+
+    /// Frees the regions of a save for eviction, or makes them dirty again if it failed.
+    pub(super) fn end_save(&mut self, durable: bool) {
+        for (pos, changed) in std::mem::take(&mut self.saving) {
+            let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
+            entry.saving = false;
+            if !durable {
+                if entry.dirty.is_empty() {
+                    self.dirty.push(pos);
+                }
+                entry.dirty |= changed;
+            } else if entry.dirty.is_empty() {
+                self.unsaved_bytes -= entry.bytes();
+                if !std::mem::replace(&mut entry.in_queue, true) {
+                    self.queue.push_back(pos);
+                }
+            }
+        }
+        self.share.set(self.bytes, self.unsaved_bytes);
+    }
+
+    pub(super) fn unsaved_regions(&self) -> Vec<RegionPos> {
+        let mut regions: Vec<_> =
+            self.saving.iter().map(|&(pos, _)| pos).chain(self.dirty.iter().copied()).collect();
+        regions.sort_unstable();
+        regions.dedup();
+        regions
+    }
+
+    pub(super) fn is_over_budget(&self) -> bool {
+        self.share.should_evict()
+    }
+
+    /// Evicts until the budget holds, or only unsaved regions are left.
+    pub(super) fn trim(&mut self) {
+        while self.is_over_budget()
+            && let Some(pos) = self.queue.pop_front()
+        {
+            let entry = self.entries.get_mut(&pos).expect("the queue names cached entries");
+            if entry.is_unsaved() {
+                entry.in_queue = false;
+            } else if std::mem::take(&mut entry.recently_used) {
+                self.queue.push_back(pos);
+            } else {
+                self.bytes -= entry.bytes();
+                self.entries.remove(&pos);
+                self.share.set(self.bytes, self.unsaved_bytes);
+            }
+        }
+        if self.entries.capacity() > 64.max(4 * self.entries.len()) {
+            self.entries.shrink_to_fit();
+            self.queue.shrink_to_fit();
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Running send hooks on the canvas. Every chunk that a hook covers is written here.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::canvas::wire::{self, MAX_ENTRY_BYTES};
+use crate::canvas::{Chunk, ChunkRef, LodTile, Region, Rgb, WorldName, rle};
+use crate::codec::ServerPacket;
+use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
+use crate::hook::{Route, SendEvent, SendHook, Snapshot, Verdict, ViewerId, sealed};
+
+#[derive(Clone, Copy, Debug)]
+#[expect(unreachable_pub, reason = "it is named by a sealed trait")]
+pub enum Source<'a> {
+    World(&'a Region, u8),
+    Pushed(&'a Chunk),
+}
+
+impl Snapshot for Chunk {
+    type Pos = ChunkPos;
+    type Area = RegionPos;
+}
+
+impl sealed::Load for Chunk {
+    type Source<'a> = Source<'a>;
+
+    fn load(source: Source<'_>) -> Self {
+        match source {
+            Source::World(region, index) => region.chunk(index).decode(),
+            Source::Pushed(chunk) => chunk.clone(),
+        }
+    }
+}
+
+pub(super) struct Hooks {
+    world: WorldName,
+    background: Rgb,
+    all: Vec<Arc<dyn SendHook<Chunk>>>,
+    /// Those that cover the latest selection, kept to spare an allocation.
+    selected: Vec<Arc<dyn SendHook<Chunk>>>,
+}
+
+impl Hooks {
+    pub(super) fn new(world: WorldName, background: Rgb) -> Self {
+        Self { world, background, all: Vec::new(), selected: Vec::new() }
+    }
+
+    pub(super) fn world(&self) -> WorldName {
+        self.world
+    }
+
+    pub(super) fn add(&mut self, hook: Arc<dyn SendHook<Chunk>>) {
+        self.all.push(hook);
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn covers(&self, viewer: ViewerId, region: RegionPos) -> bool {
+        self.all.iter().any(|hook| hook.covers(viewer, region))
+    }
+
+    /// The hooks that cover this viewer and region, if any do.
+    #[inline]
+    pub(super) fn select(
+        &mut self,
+        viewer: ViewerId,
+        region: RegionPos,
+        route: Route,
+    ) -> Option<Selection<'_>> {
+        self.selected.clear();
+        self.selected.extend(self.all.iter().filter(|hook| hook.covers(viewer, region)).cloned());
+        let (hooks, background) = (&self.selected[..], self.background);
+        (!hooks.is_empty()).then(|| Selection {
+            hooks,
+            viewer,
+            world: self.world.as_str(),
+            route,
+            background,
+        })
+    }
+
+    /// The 0x02 that `viewer` gets for a chunk of the world.
+    pub(super) fn lone_packet(
+        &mut self,
+        viewer: ViewerId,
+        region: &Region,
+        index: u8,
+        route: Route,
+    ) -> Bytes {
+        let mut entry = Vec::new();
+        if let Some(selection) = self.select(viewer, region.pos(), route) {
+            selection.replace(region.pos().chunk(index), Source::World(region, index), &mut entry);
+        }
+        match entry.is_empty() {
+            true => ServerPacket::Chunk(region.chunk(index)).to_bytes(),
+            false => Bytes::copy_from_slice(&entry[wire::LENGTH_BYTES..]),
+        }
+    }
+
+    /// Appends the 0x0B entry that `viewer` gets for a pushed chunk.
+    pub(super) fn write_pushed(&mut self, viewer: ViewerId, chunk: &Chunk, out: &mut Vec<u8>) {
+        let selection = self.select(viewer, chunk.pos().region(), Route::Pushed);
+        if !selection
+            .is_some_and(|selection| selection.replace(chunk.pos(), Source::Pushed(chunk), out))
+        {
+            wire::encode_entry(chunk, out);
+        }
+    }
+}
+
+/// The hooks that cover one viewer and one region.
+pub(super) struct Selection<'a> {
+    hooks: &'a [Arc<dyn SendHook<Chunk>>],
+    viewer: ViewerId,
+    world: &'a str,
+    route: Route,
+    background: Rgb,
+}
+
+impl Selection<'_> {
+    /// Runs the hooks. If they change or cancel the chunk, appends its entry and returns true.
+    #[inline]
+    fn replace(&self, pos: ChunkPos, source: Source<'_>, out: &mut Vec<u8>) -> bool {
+        match SendEvent::new(self.viewer, self.world, pos, self.route, source).run(self.hooks) {
+            Verdict::Unchanged => return false,
+            Verdict::Changed(chunk) => wire::encode_entry_at(pos, chunk, out),
+            Verdict::Cancelled => wire::write_entry(
+                ChunkRef::trusted(pos, false, &rle::uniform(self.background)),
+                out,
+            ),
+        }
+        true
+    }
+
+    /// Appends entries for chunks of `mask` while any entry would fit below `cap`, since a hook
+    /// must not run twice for one send. Returns the chunks written.
+    pub(super) fn write_entries(
+        &self,
+        region: &Region,
+        mask: ChunkMask,
+        cap: usize,
+        out: &mut Vec<u8>,
+    ) -> ChunkMask {
+        let mut left = mask;
+        while !left.is_empty() && cap - out.len() >= MAX_ENTRY_BYTES {
+            let round = left.first((cap - out.len()) / MAX_ENTRY_BYTES);
+            let mut untouched = round;
+            round.iter().for_each(|index| {
+                if self.replace(region.pos().chunk(index), Source::World(region, index), out) {
+                    untouched.remove(index);
+                }
+            });
+            region.write_entries(untouched, out);
+            left = left & !round;
+        }
+        mask & !left
+    }
+
+    /// The region's tile, averaged from its chunks as the hooks show them.
+    pub(super) fn tile(&self, region: &Region) -> LodTile {
+        let mut tile = region.tile();
+        for index in 0..=u8::MAX {
+            let (pos, source) = (region.pos().chunk(index), Source::World(region, index));
+            match SendEvent::<Chunk>::new(self.viewer, self.world, pos, self.route, source)
+                .run(self.hooks)
+            {
+                Verdict::Unchanged => {}
+                Verdict::Changed(chunk) => tile.set(index, chunk.average()),
+                Verdict::Cancelled => tile.set(index, self.background),
+            }
+        }
+        tile
+    }
+}

@@ -1,0 +1,240 @@
+//! One world's traffic: requests and edits in, size-capped messages and store jobs out.
+
+mod announcements;
+mod budget;
+mod cache;
+mod config;
+mod edits;
+mod event;
+mod hooks;
+mod job;
+mod loads;
+mod push;
+mod replies;
+mod requests;
+mod saves;
+mod seen;
+mod stats;
+mod transmit;
+mod viewer;
+mod wants;
+mod window;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use budget::CacheBudget;
+pub use config::BatcherConfig;
+pub use edits::Protection;
+pub use event::{CloseReason, Event, FlushId, Refusal, RequestError};
+pub use job::{Completion, Job, JobKind};
+pub use stats::Stats;
+pub use transmit::Transmit;
+
+pub(crate) use config::LONGEST;
+
+use crate::canvas::{Chunk, Rgb, WorldName};
+use crate::geometry::ChunkPos;
+use crate::hook::{SendHook, ViewerId};
+
+/// Peers choose the keys, so the hash is seeded at random. Nothing may depend on its order.
+type Map<K, V> = foldhash::HashMap<K, V>;
+
+/// How often stalled viewers are looked for, and memory that nobody needs is given back.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A state machine that serves one world to its viewers. It opens no file or socket, starts no
+/// thread and reads no clock.
+///
+/// Give it input with `add_viewer` and the `handle_*` methods, then poll until each returns `None`:
+///
+/// 1. [`poll_job`](Self::poll_job): run the job on any thread, and return its result to
+///    [`handle_completion`](Self::handle_completion).
+/// 2. [`poll_transmit`](Self::poll_transmit): send the message, and report it to
+///    [`handle_sent`](Self::handle_sent) once the socket has taken it.
+/// 3. [`poll_event`](Self::poll_event): act on it.
+///
+/// Polling for messages can make more jobs, so repeat that until nothing comes. Call
+/// [`handle_timeout`](Self::handle_timeout) at [`poll_deadline`](Self::poll_deadline). Any other
+/// order of calls is safe too: output waits until it is polled.
+///
+/// The [architecture guide](crate::guide::architecture) lists what it guarantees.
+pub struct Batcher {
+    config: BatcherConfig,
+    background: Rgb,
+    viewers: viewer::Viewers,
+    cache: cache::Cache,
+    loads: loads::Loads,
+    queued: edits::Queue,
+    log: announcements::Log,
+    saves: saves::Saves,
+    hooks: hooks::Hooks,
+    events: VecDeque<Event>,
+    counters: Stats,
+    sweep_at: Option<Instant>,
+}
+
+impl Batcher {
+    /// A world with no viewers. `background` must be that of the world's store.
+    pub fn new(world: WorldName, background: Rgb, config: BatcherConfig) -> Self {
+        Self {
+            background,
+            viewers: viewer::Viewers::default(),
+            cache: cache::Cache::new(config.cache.clone()),
+            loads: loads::Loads::default(),
+            queued: edits::Queue::default(),
+            log: announcements::Log::default(),
+            saves: saves::Saves::default(),
+            hooks: hooks::Hooks::new(world, background),
+            events: VecDeque::new(),
+            counters: Stats::default(),
+            sweep_at: None,
+            config,
+        }
+    }
+
+    /// The world's name.
+    pub fn world(&self) -> WorldName {
+        self.hooks.world()
+    }
+
+    /// The colour of what nobody has drawn.
+    pub fn background(&self) -> Rgb {
+        self.background
+    }
+
+    /// Adds a hook, which runs after those added earlier.
+    pub fn add_hook(&mut self, hook: Arc<dyn SendHook<Chunk>>) {
+        self.hooks.add(hook);
+    }
+
+    /// Admits a viewer, who hears of every edit from now on. Does nothing if it is there already.
+    pub fn add_viewer(&mut self, viewer: ViewerId) {
+        self.viewers.add(viewer, self.log.end(), self.config.window_bytes);
+    }
+
+    /// Forgets a viewer and its requests. Its edits are still applied and saved.
+    pub fn remove_viewer(&mut self, viewer: ViewerId) {
+        self.viewers.remove(viewer);
+        self.queued.blocked.remove(&viewer);
+    }
+
+    /// A copy of a chunk as it is now, if its region is cached. Otherwise the store has it.
+    pub fn snapshot(&self, pos: ChunkPos) -> Option<Chunk> {
+        Some(self.cache.region(pos.region())?.chunk(pos.index()).decode())
+    }
+
+    /// The next thing that the host should know.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) and poll again. Any call can change it.
+    pub fn poll_deadline(&self) -> Option<Instant> {
+        let deadlines =
+            [self.log.deadline(), self.saves.deadline(), self.loads.deadline(), self.sweep_at];
+        deadlines.into_iter().flatten().min()
+    }
+
+    /// Does what is due at `now`. Calling it early does no harm.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if self.log.tick(now) {
+            self.announce_pixels();
+        }
+        self.saves.handle_timeout(now);
+        self.loads.handle_timeout(now);
+        if self.sweep_at.take_if(|at| *at <= now).is_some() {
+            self.sweep(now);
+        }
+        self.trim_cache();
+    }
+
+    fn sweep(&mut self, now: Instant) {
+        let timeout = self.config.stall_timeout;
+        self.close_viewers(CloseReason::Stalled, |viewer| viewer.window.is_stalled(now, timeout));
+        self.log.forget_before(self.viewers.slowest_cursor());
+        // Another world may need this one to give back its part of a shared budget.
+        if self.cache.bytes() > 0 || self.viewers.iter().any(|viewer| !viewer.window.is_empty()) {
+            self.plan_sweep(now);
+        }
+    }
+
+    #[inline]
+    fn plan_sweep(&mut self, now: Instant) {
+        self.sweep_at.get_or_insert_with(|| now + SWEEP_INTERVAL);
+    }
+
+    /// What was just loaded must reach its viewers before it can be evicted, or a small cache
+    /// would load it again and again.
+    fn trim_cache(&mut self) {
+        self.loads.unoffered &= self.viewers.has_turns();
+        if !self.loads.unoffered {
+            self.cache.trim();
+        }
+    }
+
+    fn close_viewer(&mut self, viewer: ViewerId, reason: CloseReason) {
+        self.remove_viewer(viewer);
+        self.counters.slow_viewers_closed += u64::from(reason != CloseReason::LoadFailed);
+        self.events.push_back(Event::Close { viewer, reason });
+    }
+
+    fn close_viewers(&mut self, reason: CloseReason, doomed: impl Fn(&viewer::Viewer) -> bool) {
+        let ids: Vec<_> =
+            self.viewers.iter().filter(|viewer| doomed(viewer)).map(|viewer| viewer.id).collect();
+        ids.into_iter().for_each(|viewer| self.close_viewer(viewer, reason));
+    }
+
+    /// Takes in the result of a job. One from another `Batcher`, such as this world's before it
+    /// was reopened, is ignored.
+    pub fn handle_completion(&mut self, completion: Completion, now: Instant) {
+        let Completion { id, outcome } = completion;
+        match outcome {
+            job::Outcome::Regions(results) => self.regions_loaded(id, results, now),
+            job::Outcome::Tiles(results) => self.tiles_loaded(id, results, now),
+            job::Outcome::Saved(result) => self.save_ended(id, result, now),
+        }
+        self.advance_flushes();
+        self.resume_editors();
+        self.plan_sweep(now);
+    }
+
+    /// The next piece of work for the store. Every job must be completed, even if with an error.
+    pub fn poll_job(&mut self) -> Option<Job> {
+        self.trim_cache();
+        self.start_save().or_else(|| self.start_load())
+    }
+
+    /// Whether every accepted edit is durable, or was refused. If so, the world can be dropped.
+    pub fn is_saved(&self) -> bool {
+        self.queued.is_empty() && self.cache.unsaved_bytes() == 0
+    }
+
+    /// Counters and gauges, for monitoring.
+    pub fn stats(&self) -> Stats {
+        Stats {
+            viewers: self.viewers.iter().count() as u64,
+            slow_viewers: self.viewers.iter().filter(|viewer| !viewer.window.has_room()).count()
+                as u64,
+            cache_bytes: self.cache.bytes() as u64,
+            unsaved_edits: self.saves.unsaved_edits() + self.queued.len() as u64,
+            ..self.counters
+        }
+    }
+}
+
+impl fmt::Debug for Batcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batcher")
+            .field("world", &self.world())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The pause before attempt number `failures + 1` at a load or save.
+fn backoff(failures: u32) -> Duration {
+    (Duration::from_millis(50) * (1 << failures.min(6))).min(Duration::from_secs(2))
+}

@@ -1,0 +1,134 @@
+//! Turning requests into wants.
+
+use super::viewer::{Blocked, Viewer};
+use super::wants::{Stage, Wants};
+use super::{Batcher, Map, RequestError};
+use crate::codec::MAX_LOD_REQUEST_REGIONS;
+use crate::geometry::{ChunkMask, ChunkPos, RegionPos, RegionRect};
+use crate::hook::ViewerId;
+
+impl Batcher {
+    /// Takes a request for one chunk. A viewer that has made no batch request gets only 0x02.
+    ///
+    /// # Errors
+    /// If the viewer awaits too much already, or is unknown.
+    pub fn handle_chunk_request(
+        &mut self,
+        viewer: ViewerId,
+        pos: ChunkPos,
+    ) -> Result<(), RequestError> {
+        self.want_chunks(viewer, &[(pos.region(), ChunkMask::from(pos.index()))], false)
+    }
+
+    /// Takes a batch request. From now on, the viewer's chunks travel in 0x0B.
+    ///
+    /// # Errors
+    /// If the viewer awaits too much already, or is unknown.
+    pub fn handle_batch_request(
+        &mut self,
+        viewer: ViewerId,
+        chunks: impl IntoIterator<Item = ChunkPos>,
+    ) -> Result<(), RequestError> {
+        self.want_chunks(viewer, &group(chunks.into_iter()), true)
+    }
+
+    /// Takes a request for the tiles of `area`.
+    ///
+    /// # Errors
+    /// If the viewer awaits too much already, or is unknown, or if the area has more than 1,024
+    /// regions.
+    pub fn handle_lod_request(
+        &mut self,
+        viewer: ViewerId,
+        area: RegionRect,
+    ) -> Result<(), RequestError> {
+        if area.area() > MAX_LOD_REQUEST_REGIONS as u64 {
+            return Err(RequestError::TooLarge);
+        }
+        let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
+        admit(state, unawaited(&state.tiles, area.iter()), self.config.max_wanted_regions)?;
+        for pos in area.iter() {
+            let cached = self.cache.get(pos).is_some();
+            state.tiles.add(pos, ChunkMask::FULL, self.counters.count_lookup(cached));
+            state.seen_tiles.add(pos);
+        }
+        self.viewers.wake(viewer);
+        Ok(())
+    }
+
+    fn want_chunks(
+        &mut self,
+        viewer: ViewerId,
+        masks: &[(RegionPos, ChunkMask)],
+        batched: bool,
+    ) -> Result<(), RequestError> {
+        let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
+        admit(
+            state,
+            unawaited(&state.chunks, masks.iter().map(|&(pos, _)| pos)),
+            self.config.max_wanted_regions,
+        )?;
+        for &(pos, mask) in masks {
+            let cached = self.cache.region(pos).is_some();
+            state.chunks.add(pos, mask, self.counters.count_lookup(cached));
+            state.seen_chunks.add(pos, mask);
+        }
+        state.reads_batches |= batched;
+        state.last_asked_singly = !batched;
+        self.viewers.wake(viewer);
+        Ok(())
+    }
+}
+
+impl super::Stats {
+    fn count_lookup(&mut self, cached: bool) -> Stage {
+        self.cache_hits += u64::from(cached);
+        self.cache_misses += u64::from(!cached);
+        if cached { Stage::Ready } else { Stage::Cold }
+    }
+}
+
+fn unawaited(wants: &Wants, regions: impl Iterator<Item = RegionPos>) -> usize {
+    regions.filter(|&pos| wants.mask(pos).is_empty()).count()
+}
+
+fn admit(viewer: &mut Viewer, new_regions: usize, limit: usize) -> Result<(), RequestError> {
+    if viewer.has_room_for(new_regions, limit) {
+        return Ok(());
+    }
+    viewer.blocked = Some(Blocked::Wants(new_regions));
+    Err(RequestError::Busy)
+}
+
+/// Gathers chunks into a mask for each region, in the order first named.
+#[inline]
+fn group(chunks: impl Iterator<Item = ChunkPos>) -> Vec<(RegionPos, ChunkMask)> {
+    let mut groups: Vec<(RegionPos, ChunkMask)> = Vec::with_capacity(32);
+    let mut places = Map::<RegionPos, usize>::default();
+    // Clients ask in rings, which hop between regions. Any 8 x 8 regions fit in this memo without
+    // a clash, so a view costs one hash for each region and not for each chunk.
+    let mut memo = [usize::MAX; 64];
+    chunks.for_each(|chunk| {
+        let pos = chunk.region();
+        let slot = &mut memo[((pos.y() & 7) << 3 | pos.x() & 7) as usize];
+        match groups.get_mut(*slot) {
+            Some((known, mask)) if *known == pos => mask.insert(chunk.index()),
+            _ => *slot = insert_slowly(chunk, &mut groups, &mut places),
+        }
+    });
+    groups
+}
+
+#[cold]
+fn insert_slowly(
+    chunk: ChunkPos,
+    groups: &mut Vec<(RegionPos, ChunkMask)>,
+    places: &mut Map<RegionPos, usize>,
+) -> usize {
+    let place = *places.entry(chunk.region()).or_insert_with(|| {
+        groups.push((chunk.region(), ChunkMask::EMPTY));
+        groups.len() - 1
+    });
+    groups[place].1.insert(chunk.index());
+    place
+}

@@ -1,0 +1,184 @@
+use std::fmt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::Shared;
+use super::mailbox::Mailbox;
+use super::timers::{Alarm, Key};
+use super::world::World;
+use crate::batcher::RequestError;
+use crate::codec::{ChatFormat, Message};
+use crate::hook::ViewerId;
+use crate::session::{Dismissal, Session};
+use crate::store::StoreError;
+
+/// One client, from the opening of its WebSocket until this is dropped.
+///
+/// Run two loops side by side. One passes each message from the socket to
+/// [`handle_binary`](Self::handle_binary) or [`handle_text`](Self::handle_text), and reads on only
+/// when that has returned. The other writes out what [`outgoing`](Self::outgoing) gives.
+pub struct Connection {
+    hub: Arc<Shared>,
+    id: ViewerId,
+    mailbox: Arc<Mailbox>,
+    session: Mutex<Option<Session>>,
+    join_alarm: Key,
+    world: OnceLock<Arc<World>>,
+    /// The bytes that `outgoing` last gave.
+    handed_out: AtomicUsize,
+}
+
+/// Why a [`Connection`] has ended. Its text is fit to show to the client.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Closed {
+    /// It broke a rule, or could not be kept up to date.
+    #[error(transparent)]
+    Dismissed(Dismissal),
+    /// It did not name a world in time.
+    #[error("no world was joined in time")]
+    JoinTimeout,
+    /// The limit of connections is reached.
+    #[error("the server has too many connections")]
+    TooManyConnections,
+    /// The limit of open worlds is reached.
+    #[error("the server has too many worlds open")]
+    TooManyWorlds,
+    /// The world's store could not be opened, or another writer has taken it over.
+    #[error("the world is not available on this server")]
+    Unavailable(#[source] StoreError),
+    /// The hub is shutting down.
+    #[error("the server is shutting down")]
+    ShuttingDown,
+}
+
+impl Connection {
+    pub(super) fn new(hub: &Arc<Shared>, chat: ChatFormat) -> Result<Self, Closed> {
+        if hub.registry.is_stopping() {
+            return Err(Closed::ShuttingDown);
+        }
+        let admit = |count| (count < hub.config.max_connections).then_some(count + 1);
+        hub.connections
+            .fetch_update(Relaxed, Relaxed, admit)
+            .map_err(|_| Closed::TooManyConnections)?;
+        // Ids start at 1 and skip 0 when they wrap, which leaves 0 for the host's own edits.
+        let id = ViewerId(hub.last_id.fetch_add(1, Relaxed) % u32::MAX + 1);
+        let (session, mailbox) =
+            (Session::new(id, chat, &hub.config.session), Arc::new(Mailbox::default()));
+        mailbox.update(|contents| contents.messages.push(session.greeting()));
+        Ok(Self {
+            id,
+            session: Mutex::new(Some(session)),
+            join_alarm: hub
+                .timers
+                .set(Instant::now() + hub.config.join_timeout, Alarm::Join(Arc::clone(&mailbox))),
+            mailbox,
+            world: OnceLock::new(),
+            handed_out: AtomicUsize::new(0),
+            hub: Arc::clone(hub),
+        })
+    }
+
+    /// The player's id, which is never 0.
+    pub fn id(&self) -> ViewerId {
+        self.id
+    }
+
+    /// Takes a binary message from the client. This waits while the world opens or is busy, so
+    /// that no message is dropped and a client that sends too fast is slowed.
+    ///
+    /// # Errors
+    /// If the connection has ended.
+    pub async fn handle_binary(&self, message: &[u8]) -> Result<(), Closed> {
+        loop {
+            self.unpaused().await?;
+            let Some(world) = self.world.get() else {
+                return self.join(message).inspect_err(|reason| self.mailbox.close(reason.clone()));
+            };
+            let busy = world.with_room(&self.hub, |room, now| {
+                let busy = room.handle_binary(self.id, message, now) == Err(RequestError::Busy);
+                // Pausing under the world's lock means that the call to resume cannot be missed.
+                if busy {
+                    self.mailbox.update(|contents| contents.paused = true);
+                }
+                busy
+            });
+            if busy != Some(true) {
+                return self.unpaused().await;
+            }
+        }
+    }
+
+    /// Takes a text message from the client. Text before the join is ignored.
+    ///
+    /// # Errors
+    /// If the connection has ended.
+    pub async fn handle_text(&self, message: &str) -> Result<(), Closed> {
+        self.unpaused().await?;
+        if let Some(world) = self.world.get() {
+            world.with_room(&self.hub, |room, now| room.handle_text(self.id, message, now));
+        }
+        self.unpaused().await
+    }
+
+    /// Waits for messages to send, in order. Calling it again says that those have been written,
+    /// so no more are built than the client takes. Dropping the future loses nothing.
+    ///
+    /// # Errors
+    /// If the connection has ended, and nothing is left to send.
+    pub async fn outgoing(&self) -> Result<Vec<Message>, Closed> {
+        if let (bytes @ 1.., Some(world)) = (self.handed_out.swap(0, Relaxed), self.world.get()) {
+            world.with_room(&self.hub, |room, now| room.handle_sent(self.id, bytes, now));
+        }
+        let messages = self.mailbox.wait(|contents| match contents.messages.is_empty() {
+            true => contents.closed.clone().map(Err),
+            false => Some(Ok(std::mem::take(&mut contents.messages))),
+        });
+        let messages = messages.await?;
+        self.handed_out.store(messages.iter().map(|message| message.bytes().len()).sum(), Relaxed);
+        Ok(messages)
+    }
+
+    /// Waits until the connection has ended. A client that has stalled leaves both loops stuck on
+    /// its socket, so close the socket when this returns.
+    pub async fn closed(&self) -> Closed {
+        self.mailbox.wait(|contents| contents.closed.clone()).await
+    }
+
+    async fn unpaused(&self) -> Result<(), Closed> {
+        self.mailbox
+            .wait(|contents| {
+                contents.closed.clone().map(Err).or((!contents.paused).then_some(Ok(())))
+            })
+            .await
+    }
+
+    fn join(&self, message: &[u8]) -> Result<(), Closed> {
+        let Some(session) = self.session.lock().take() else { return Ok(()) };
+        let name = session
+            .handle_join(message)
+            .map_err(|error| Closed::Dismissed(Dismissal::BadMessage(error)))?;
+        self.hub.timers.cancel(self.join_alarm);
+        self.hub.join(name, session, &self.mailbox, &self.world)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.hub.timers.cancel(self.join_alarm);
+        if let Some(world) = self.world.get() {
+            world.leave(&self.hub, self.id);
+        }
+        self.hub.connections.fetch_sub(1, Relaxed);
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").field("id", &self.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,153 @@
+//! Everything that a host needs apart from its sockets: many worlds, opened on demand and closed
+//! when idle, with their workers, timers and limits.
+//!
+//! The [`Hub`] has threads of its own and needs no async runtime. A [`Connection`]'s futures run
+//! on any executor, or on a plain thread with a `block_on`.
+
+mod config;
+mod connection;
+mod mailbox;
+mod registry;
+mod timers;
+mod world;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::{fmt, io};
+
+pub use config::HubConfig;
+pub use connection::{Closed, Connection};
+
+use crate::batcher::Stats;
+use crate::canvas::WorldName;
+use crate::codec::ChatFormat;
+use crate::session::Room;
+use crate::store::{RegionStore, StoreError};
+use crate::worker::{Pool, Workers};
+
+type Opener = Box<dyn Fn(WorldName) -> Result<Arc<dyn RegionStore>, StoreError> + Send + Sync>;
+
+/// Serves any number of worlds to any number of connections. Faults of the stores are reported
+/// through the `log` crate.
+///
+/// Dropping it is a [`shutdown`](Self::shutdown) that can only log what it could not save.
+pub struct Hub(Arc<Shared>);
+
+/// Locks are taken in the order registry, world, timers, mailbox.
+struct Shared {
+    config: HubConfig,
+    open: Opener,
+    workers: Workers,
+    /// Opens and closes stores, which can take long.
+    doors: Pool,
+    registry: registry::Registry,
+    timers: timers::Timers,
+    connections: AtomicUsize,
+    last_id: AtomicU32,
+}
+
+/// The worlds whose edits could not all be saved at shutdown.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub struct ShutdownError {
+    /// One entry for each.
+    pub worlds: Vec<UnsavedWorld>,
+}
+
+/// A world that has lost edits.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UnsavedWorld {
+    /// Its name.
+    pub world: WorldName,
+    /// How many edits were still waiting to be saved.
+    pub edits: u64,
+    /// Why.
+    pub error: StoreError,
+}
+
+impl fmt::Display for ShutdownError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("not everything could be saved")?;
+        self.worlds.iter().try_for_each(|UnsavedWorld { world, edits, error }| {
+            write!(f, "\nworld {world}, {edits} unsaved edits: {error}")
+        })
+    }
+}
+
+impl Hub {
+    /// Starts the threads. `open` is called on one of them when somebody joins a world that is
+    /// not open, and never while that world's previous store is still closing.
+    ///
+    /// # Errors
+    /// If a thread cannot be started.
+    pub fn new(
+        config: HubConfig,
+        open: impl Fn(WorldName) -> Result<Arc<dyn RegionStore>, StoreError> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let hub = Self(Arc::new(Shared {
+            open: Box::new(open),
+            workers: Workers::new(config.threads)?,
+            doors: Pool::new("chunkwire-open", config.threads)?,
+            registry: registry::Registry::default(),
+            timers: timers::Timers::default(),
+            connections: AtomicUsize::new(0),
+            last_id: AtomicU32::new(0),
+            config,
+        }));
+        timers::start(&hub.0)?;
+        Ok(hub)
+    }
+
+    /// Admits a client whose WebSocket has just opened.
+    ///
+    /// # Errors
+    /// If there are too many connections, or the hub is shutting down.
+    pub fn connect(&self, chat: ChatFormat) -> Result<Connection, Closed> {
+        Connection::new(&self.0, chat)
+    }
+
+    /// Lets the host act in a world, if it is open: to push chunks, edit, or change a rank.
+    ///
+    /// The world is locked meanwhile, so `act` must be quick, and must not call this hub or its
+    /// connections. The hub does the polling.
+    pub fn with_room<T>(&self, world: WorldName, act: impl FnOnce(&mut Room) -> T) -> Option<T> {
+        self.0.registry.get(world)?.with_room(&self.0, |room, _| act(room))
+    }
+
+    /// The worlds that are open, or are being opened or closed.
+    pub fn worlds(&self) -> Vec<WorldName> {
+        self.0.registry.all().iter().map(|world| world.name).collect()
+    }
+
+    /// The figures of all worlds, those that have closed included.
+    pub fn stats(&self) -> Stats {
+        self.0.registry.stats()
+    }
+
+    /// Closes every connection, saves every edit and closes every store. This blocks, for at most
+    /// the [shutdown timeout](HubConfig::shutdown_timeout).
+    ///
+    /// # Errors
+    /// Names each world that has lost edits, now or when another writer took it over.
+    pub fn shutdown(&self) -> Result<(), ShutdownError> {
+        let worlds = self.0.shut_down();
+        if worlds.is_empty() { Ok(()) } else { Err(ShutdownError { worlds }) }
+    }
+}
+
+impl Drop for Hub {
+    fn drop(&mut self) {
+        if !self.0.registry.is_stopping()
+            && let Err(error) = self.shutdown()
+        {
+            log::error!("{error}");
+        }
+    }
+}
+
+impl fmt::Debug for Hub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hub").field("config", &self.0.config).finish_non_exhaustive()
+    }
+}

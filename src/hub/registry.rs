@@ -1,0 +1,175 @@
+//! Which worlds are open, and their opening and closing.
+//!
+//! A world stays registered until its store has closed. Whoever joins meanwhile waits, and the
+//! store is then opened again, so two stores of one world never exist side by side.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::mailbox::Mailbox;
+use super::world::{Stage, World};
+use super::{Closed, Shared, UnsavedWorld};
+use crate::batcher::Stats;
+use crate::canvas::WorldName;
+use crate::session::Session;
+use crate::store::{RegionStore, StoreError, StoreErrorKind};
+use crate::worker::guarded;
+
+#[derive(Default)]
+pub(super) struct Registry {
+    state: Mutex<State>,
+    emptied: Condvar,
+    /// Only set with `state` locked.
+    stopping: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    worlds: HashMap<WorldName, Arc<World>>,
+    /// Worlds that another writer has taken over. Opening one again would take it back.
+    fenced: HashMap<WorldName, StoreError>,
+    unsaved: Vec<UnsavedWorld>,
+    closed_stats: Stats,
+}
+
+impl Registry {
+    pub(super) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn get(&self, name: WorldName) -> Option<Arc<World>> {
+        self.state.lock().worlds.get(&name).cloned()
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<World>> {
+        self.state.lock().worlds.values().cloned().collect()
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let state = self.state.lock();
+        let mut total = state.closed_stats;
+        state.worlds.values().for_each(|world| total += world.stats());
+        total
+    }
+}
+
+impl Shared {
+    pub(super) fn join(
+        self: &Arc<Self>,
+        name: WorldName,
+        session: Session,
+        mailbox: &Arc<Mailbox>,
+        joined: &OnceLock<Arc<World>>,
+    ) -> Result<(), Closed> {
+        let mut state = self.registry.state.lock();
+        if self.registry.is_stopping() {
+            return Err(Closed::ShuttingDown);
+        }
+        if let Some(error) = state.fenced.get(&name) {
+            return Err(Closed::Unavailable(error.clone()));
+        }
+        if !state.worlds.contains_key(&name) && !self.make_room(&state) {
+            return Err(Closed::TooManyWorlds);
+        }
+        let world = state.worlds.entry(name).or_insert_with(|| {
+            let world = Arc::new(World::new(name));
+            self.open_store(&world);
+            world
+        });
+        joined.get_or_init(|| Arc::clone(world)).join(self, session, mailbox);
+        Ok(())
+    }
+
+    /// Whether another world may open, if need be by closing the one that has been idle longest.
+    fn make_room(self: &Arc<Self>, state: &State) -> bool {
+        let limit = self.config.max_worlds;
+        if state.worlds.len() < limit {
+            return true;
+        }
+        let idle = state.worlds.values().filter_map(|world| Some((world.idle_since()?, world)));
+        match idle.min_by_key(|&(since, _)| since) {
+            // Worlds that are closing hold resources too, so their number is limited as well.
+            _ if state.worlds.len() >= limit.saturating_mul(2) => false,
+            Some((_, world)) => world.close_if_idle(self),
+            None => state.worlds.values().filter(|world| !world.is_leaving()).count() < limit,
+        }
+    }
+
+    fn open_store(self: &Arc<Self>, world: &Arc<World>) {
+        let (hub, world) = (Arc::clone(self), Arc::clone(world));
+        self.doors.spawn(move || {
+            let opened = match hub.registry.is_stopping() {
+                true => Err(Closed::ShuttingDown),
+                false => guarded(|| (hub.open)(world.name)).map_err(|error| {
+                    log::error!("world {} cannot be opened: {error}", world.name);
+                    Closed::Unavailable(error)
+                }),
+            };
+            match opened {
+                Ok(store) => world.opened(&hub, store),
+                Err(reason) => hub.forget(&mut hub.registry.state.lock(), &world, &reason),
+            }
+        });
+    }
+
+    /// Closes a world's store, and then forgets the world, or opens it again if somebody waits.
+    /// `lost` is given if it has edits that cannot be saved, or has been fenced.
+    pub(super) fn close_store(
+        self: &Arc<Self>,
+        world: &Arc<World>,
+        store: Arc<dyn RegionStore>,
+        lost: Option<UnsavedWorld>,
+    ) {
+        let (hub, world) = (Arc::clone(self), Arc::clone(world));
+        self.doors.spawn(move || {
+            let closed = guarded(move || store.close()).inspect_err(|error| {
+                log::warn!("world {} did not close cleanly: {error}", world.name)
+            });
+            let errors = lost.iter().map(|lost| lost.error.clone()).chain(closed.err());
+            let fenced = errors.into_iter().find(|error| error.kind() == StoreErrorKind::Fenced);
+            let mut state = hub.registry.state.lock();
+            state.unsaved.extend(
+                lost.filter(|lost| lost.edits > 0 || lost.error.kind() != StoreErrorKind::Fenced),
+            );
+            if let Some(error) = fenced {
+                state.fenced.insert(world.name, error.clone());
+                hub.forget(&mut state, &world, &Closed::Unavailable(error));
+            } else if !hub.registry.is_stopping() && world.reopen_if_awaited() {
+                hub.open_store(&world);
+            } else {
+                hub.forget(&mut state, &world, &Closed::ShuttingDown);
+            }
+        });
+    }
+
+    fn forget(&self, state: &mut State, world: &World, reason: &Closed) {
+        let mut inner = world.state.lock();
+        inner.stage = Stage::Closing;
+        inner.close_connections(reason);
+        state.closed_stats += inner.past_stats;
+        state.worlds.remove(&world.name);
+        self.registry.emptied.notify_all();
+    }
+
+    pub(super) fn shut_down(self: &Arc<Self>) -> Vec<UnsavedWorld> {
+        let mut state = self.registry.state.lock();
+        self.registry.stopping.store(true, Ordering::SeqCst);
+        state.worlds.values().for_each(|world| world.shut_down(self));
+        self.registry.emptied.wait_while_for(
+            &mut state,
+            |state| !state.worlds.is_empty(),
+            self.config.shutdown_timeout,
+        );
+        self.timers.stop();
+        let error = StoreError::new(StoreErrorKind::Io, "the store did not answer in time");
+        let stuck = state.worlds.values().map(|world| UnsavedWorld {
+            world: world.name,
+            edits: world.stats().unsaved_edits,
+            error: error.clone(),
+        });
+        state.unsaved.iter().cloned().chain(stuck.filter(|stuck| stuck.edits > 0)).collect()
+    }
+}
