@@ -11,7 +11,6 @@ use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
 use crate::hook::{Route, SendEvent, SendHook, Snapshot, Verdict, ViewerId, sealed};
 
 #[derive(Clone, Copy, Debug)]
-#[expect(unreachable_pub, reason = "it is named by a sealed trait")]
 pub enum Source<'a> {
     World(&'a Region, u8),
     Pushed(&'a Chunk),

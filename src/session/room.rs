@@ -213,12 +213,8 @@ impl Room {
                     continue;
                 }
                 Event::EditRefused { viewer, reason, .. } if reason != Refusal::Protected => {
-                    if self
-                        .players
-                        .all
-                        .get_mut(&viewer)
-                        .is_some_and(|player| player.notice_quota.spend(now))
-                    {
+                    let author = self.players.all.get_mut(&viewer);
+                    if author.is_some_and(|player| player.notice_quota.spend(now)) {
                         self.tell(viewer, &format!("Your edit was refused: {reason}."));
                     }
                 }

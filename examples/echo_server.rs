@@ -1,0 +1,124 @@
+//! The reference host: an OWOP server on tokio, with a page to look at.
+//!
+//! The library's [`Hub`] does the work. What is left here is the transport: `http` accepts
+//! connections, and `socket` passes messages between a WebSocket and the hub.
+
+#[path = "echo_server/args.rs"]
+mod args;
+#[path = "echo_server/hide.rs"]
+mod hide;
+#[path = "echo_server/http.rs"]
+mod http;
+#[path = "echo_server/metrics.rs"]
+mod metrics;
+#[path = "echo_server/page/mod.rs"]
+mod page;
+#[path = "echo_server/site.rs"]
+mod site;
+#[path = "echo_server/socket.rs"]
+mod socket;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use chunkwire::hub::Hub;
+use chunkwire::session::RoomEvent;
+use chunkwire::store::{RegionUpdate, Worlds};
+use chunkwire::{Region, RegionRect, Rgb, pattern};
+use clap::Parser;
+use tokio::net::TcpListener;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    env_logger::init_from_env(
+        env_logger::Env::default().default_filter_or("chunkwire=warn,echo_server=warn"),
+    );
+    match run(args::Args::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(args: args::Args) -> anyhow::Result<()> {
+    let site = site::Site::new(args.static_dir.as_deref())?;
+    let listener = bind(&args.listen).await?;
+    let worlds = Worlds::open(args.data.as_deref().unwrap_or("chunkwire-data".as_ref()))?;
+    // Finds a wrong folder or wrong keys now, and not when the first viewer comes.
+    let is_new = !worlds.contains("main".parse()?)?;
+    if is_new && args.data.is_none() {
+        draw_picture(&worlds)?;
+    }
+
+    let config =
+        args.hub_config().on_event(hide::handler(args.hide.clone())).on_event(|room, event| {
+            if let RoomEvent::Command { viewer, .. } = *event {
+                room.tell(viewer, "The only command is /adminlogin PASSWORD.");
+            }
+        });
+    let hub = Arc::new(Hub::new(config, move |name| worlds.writer(name, Rgb::WHITE))?);
+
+    let stop = stop_signal()?;
+    let metrics = match &args.metrics_listen {
+        Some(address) => Some(bind(address).await?),
+        None => None,
+    };
+    println!("listening on http://{}", listener.local_addr()?);
+    if let Some(listener) = metrics {
+        println!("metrics on http://{}/metrics", listener.local_addr()?);
+        tokio::spawn(metrics::serve(listener, Arc::clone(&hub)));
+    }
+    tokio::select! {
+        () = http::serve(listener, Arc::clone(&hub), site, args.limits()) => {}
+        () = stop => {}
+    }
+
+    // The pauses let in the edits that have already arrived, and let out the close frames.
+    let pause = || tokio::time::sleep(Duration::from_millis(50));
+    pause().await;
+    let saved = tokio::task::spawn_blocking(move || hub.shutdown()).await?;
+    pause().await;
+    Ok(saved?)
+}
+
+async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Gives a first visitor something to see.
+fn draw_picture(worlds: &Worlds) -> anyhow::Result<()> {
+    let draw = |pos| {
+        let mut region = Region::new(pos, Rgb::WHITE);
+        (0..=u8::MAX).for_each(|index| region.set_chunk(&pattern::art(pos.chunk(index), 0)));
+        RegionUpdate::from(region)
+    };
+    let store = worlds.writer("main".parse()?, Rgb::WHITE)?;
+    store.save(&RegionRect::new(-4, -4, 8, 8)?.iter().map(draw).collect::<Vec<_>>())?;
+    Ok(store.close()?)
+}
+
+/// Catches SIGINT and SIGTERM from now on, and returns a future that waits for either.
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Catches Ctrl-C from now on, and returns a future that waits for it.
+#[cfg(windows)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}

@@ -1,0 +1,111 @@
+//! The command line, and the settings that follow from it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chunkwire::batcher::{BatcherConfig, CacheBudget};
+use chunkwire::codec::MAX_CLIENT_MESSAGE_BYTES;
+use chunkwire::hub::HubConfig;
+use chunkwire::session::SessionConfig;
+use chunkwire::{Codec, PixelRect};
+use clap::builder::RangedU64ValueParser;
+
+use crate::http::Limits;
+
+/// Serves Our World of Pixels worlds. CHUNKWIRE_ADMIN_PASSWORD is the password for /adminlogin;
+/// if it is unset or empty, nobody can be admin.
+#[derive(clap::Parser)]
+#[command(name = "echo_server", version)]
+pub struct Args {
+    /// The folder that holds the worlds, or s3://BUCKET/PREFIX [default: ./chunkwire-data, with a generated picture]
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<OsString>,
+    /// The address to serve on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:13374")]
+    pub listen: String,
+    /// The cache that all worlds share, in MiB
+    #[arg(long, value_name = "N", default_value_t = 256)]
+    cache_mb: usize,
+    /// Show these pixels as background to everyone below moderator; may be repeated
+    #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
+    pub hide: Vec<PixelRect>,
+    /// Serve this folder's files in place of the built-in page
+    #[arg(long = "static", value_name = "DIR")]
+    pub static_dir: Option<PathBuf>,
+    /// Serve /metrics, for Prometheus, on this address
+    #[arg(long, value_name = "ADDR")]
+    pub metrics_listen: Option<String>,
+    /// The number that ends a client's join packet
+    #[arg(long, value_name = "N", default_value_t = 25565)]
+    join_guard: u16,
+    /// Threads for loading, and as many each for saving and for opening worlds
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(1, 1024))]
+    threads: usize,
+
+    /// Connections at one time
+    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = within(1, 1 << 24), help_heading = "Limits")]
+    max_connections: usize,
+    /// Worlds open at one time
+    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = within(1, 1 << 24), help_heading = "Limits")]
+    max_worlds: usize,
+    /// The longest message from a client; less than the default also refuses the largest legal batches
+    #[arg(long, value_name = "N", default_value_t = MAX_CLIENT_MESSAGE_BYTES, value_parser = within(1024, MAX_CLIENT_MESSAGE_BYTES as u64), help_heading = "Limits")]
+    max_message_bytes: usize,
+    /// The wrong password that ends a connection
+    #[arg(long, value_name = "N", default_value_t = 5, help_heading = "Limits")]
+    max_failed_logins: u32,
+    /// One world's regions with unsaved edits, in MiB
+    #[arg(long, value_name = "N", default_value_t = 32, help_heading = "Limits")]
+    max_unsaved_mb: usize,
+    /// The time for the HTTP request, and again for joining a world
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = within(1, 3600), help_heading = "Limits")]
+    handshake_seconds: usize,
+    /// How long a world stays open with nobody in it
+    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Limits")]
+    idle_seconds: u64,
+}
+
+fn within(min: u64, max: u64) -> RangedU64ValueParser<usize> {
+    (min..=max).into()
+}
+
+impl Args {
+    fn handshake_time(&self) -> Duration {
+        Duration::from_secs(self.handshake_seconds as u64)
+    }
+
+    pub fn hub_config(&self) -> HubConfig {
+        let password = std::env::var_os("CHUNKWIRE_ADMIN_PASSWORD").unwrap_or_default();
+        let session = SessionConfig::default()
+            .codec(Codec::default().join_guard(self.join_guard))
+            .admin_password(&password.to_string_lossy())
+            .max_failed_logins(self.max_failed_logins);
+        let batcher = BatcherConfig::default()
+            .cache(CacheBudget::new(self.cache_mb.saturating_mul(1 << 20)))
+            .max_unsaved_bytes(self.max_unsaved_mb.saturating_mul(1 << 20));
+        HubConfig::default()
+            .batcher(batcher)
+            .session(session)
+            .threads(self.threads)
+            .max_connections(self.max_connections)
+            .max_worlds(self.max_worlds)
+            .join_timeout(self.handshake_time())
+            .idle_timeout(Duration::from_secs(self.idle_seconds))
+    }
+
+    /// The transport's limits. Sockets must not use up the descriptors that saving needs.
+    pub fn limits(&self) -> Limits {
+        let descriptors =
+            rlimit::increase_nofile_limit(1 << 25).map_or(usize::MAX, |limit| limit as usize);
+        let connections = self.max_connections.min(descriptors - descriptors / 8);
+        if connections < self.max_connections {
+            log::warn!("the limit on open files allows only {connections} connections");
+        }
+        Limits {
+            connections,
+            message_bytes: self.max_message_bytes,
+            handshake_time: self.handshake_time(),
+        }
+    }
+}

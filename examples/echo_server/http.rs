@@ -1,0 +1,138 @@
+//! Accepts connections, and answers each request with a WebSocket or a file.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use chunkwire::codec::ChatFormat;
+use chunkwire::hub::Hub;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderValue, UPGRADE};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+
+use crate::site::Site;
+
+/// No connection stays longer than this unless it becomes a WebSocket.
+const LONGEST_PLAIN_CONNECTION: Duration = Duration::from_secs(120);
+const MAX_REQUEST_BYTES: usize = 16 << 10;
+
+pub type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub connections: usize,
+    pub message_bytes: usize,
+    pub handshake_time: Duration,
+}
+
+pub async fn serve(listener: TcpListener, hub: Arc<Hub>, site: Site, limits: Limits) {
+    let site = Arc::new(site);
+    accept(listener, limits.connections, |stream| {
+        connection(stream, Arc::clone(&hub), Arc::clone(&site), limits)
+    })
+    .await;
+}
+
+/// Spawns `serve` for each connection, and turns away those past `limit`.
+pub async fn accept<F>(listener: TcpListener, limit: usize, serve: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let places = Arc::new(Semaphore::new(limit));
+    loop {
+        match (listener.accept().await, Arc::clone(&places).try_acquire_owned()) {
+            (Ok((stream, _)), Ok(place)) => {
+                let served = serve(stream);
+                tokio::spawn(async move { drop((served.await, place)) });
+            }
+            (Ok((mut stream, _)), Err(_)) => {
+                let refusal = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\ntoo many connections\n";
+                tokio::spawn(async move { stream.write_all(refusal).await });
+            }
+            (Err(error), _) => {
+                log::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// Speaks HTTP on `stream` until it closes, is upgraded, or has had its time.
+pub async fn speak<F>(
+    stream: TcpStream,
+    handshake_time: Duration,
+    respond: impl Fn(Request<Incoming>) -> F,
+) where
+    F: Future<Output = Response>,
+{
+    let service = service_fn(|request| {
+        let response = respond(request);
+        async { Ok::<_, Infallible>(response.await) }
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new())
+        .header_read_timeout(handshake_time)
+        .max_buf_size(MAX_REQUEST_BYTES);
+    let connection = http.serve_connection(TokioIo::new(stream), service).with_upgrades();
+    _ = tokio::time::timeout(LONGEST_PLAIN_CONNECTION + handshake_time, connection).await;
+}
+
+async fn connection(
+    stream: TcpStream,
+    hub: Arc<Hub>,
+    site: Arc<Site>,
+    limits: Limits,
+) -> Option<()> {
+    stream.set_nodelay(true).ok()?;
+    let upgrade = Mutex::new(None);
+    let respond = |mut request: Request<Incoming>| async {
+        if !request
+            .headers()
+            .get(UPGRADE)
+            .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+        {
+            return site.respond(request).await;
+        }
+        match tungstenite::handshake::server::create_response_with_body(&request, Default::default)
+        {
+            Ok(response) => {
+                let chat = ChatFormat::from_query(request.uri().query().unwrap_or(""));
+                *upgrade.lock() = Some((hyper::upgrade::on(&mut request), chat));
+                response
+            }
+            Err(error) => text(StatusCode::BAD_REQUEST, error.to_string()),
+        }
+    };
+    // Boxed, so that a WebSocket does not carry HTTP's state for the rest of its life.
+    Box::pin(speak(stream, limits.handshake_time, respond)).await;
+    let (upgrade, chat) = upgrade.into_inner()?;
+    let parts = upgrade.await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
+    let (stream, early) = (parts.io.into_inner(), parts.read_buf.to_vec());
+    drop(parts.read_buf);
+    crate::socket::serve(stream, early, hub.connect(chat).ok()?, limits.message_bytes).await;
+    Some(())
+}
+
+pub fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    let mut response = file("text/plain; charset=utf-8", body);
+    *response.status_mut() = status;
+    response
+}
+
+pub fn file(content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response =
+        Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}

@@ -1,0 +1,34 @@
+//! `/metrics`, in Prometheus's text format.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chunkwire::hub::Hub;
+use hyper::StatusCode;
+use tokio::net::TcpListener;
+
+use crate::http;
+
+pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
+    let connection = |stream| {
+        let hub = Arc::clone(&hub);
+        http::speak(stream, Duration::from_secs(10), move |request| {
+            std::future::ready(match request.uri().path() {
+                "/metrics" => http::file("text/plain; version=0.0.4; charset=utf-8", render(&hub)),
+                _ => http::text(StatusCode::NOT_FOUND, "only /metrics is served here\n"),
+            })
+        })
+    };
+    http::accept(listener, 16, connection).await;
+}
+
+fn render(hub: &Hub) -> String {
+    let metric = |kind, suffix, (name, help, value): (&str, &str, u64)| {
+        let name = format!("chunkwire_{name}{suffix}");
+        format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{name} {value}\n")
+    };
+    let (stats, worlds) =
+        (hub.stats(), ("open_worlds", "Worlds that are open.", hub.worlds().len() as u64));
+    let counters = stats.counters().map(|counter| metric("counter", "_total", counter));
+    counters.chain(stats.gauges().chain([worlds]).map(|gauge| metric("gauge", "", gauge))).collect()
+}

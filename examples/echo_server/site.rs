@@ -1,0 +1,78 @@
+//! What a browser is served: the built-in page, or the files of `--static`.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use chunkwire::WorldName;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::{Method, Request, StatusCode};
+use percent_encoding::percent_decode_str;
+use tower_http::services::ServeFile;
+
+use crate::http::{self, Response};
+
+pub enum Site {
+    BuiltIn,
+    /// Its path has no links in it.
+    Folder(PathBuf),
+}
+
+impl Site {
+    pub fn new(folder: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(folder) = folder else { return Ok(Self::BuiltIn) };
+        let root =
+            folder.canonicalize().with_context(|| format!("--static {}", folder.display()))?;
+        ensure!(root.is_dir(), "--static {}: not a folder", folder.display());
+        Ok(Self::Folder(root))
+    }
+
+    pub async fn respond(&self, request: Request<Incoming>) -> Response {
+        if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return http::text(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD are served\n");
+        }
+        let path = percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
+        let name = path.strip_prefix('/').unwrap_or(&path);
+        let is_world = name.is_empty() || name.to_ascii_lowercase().parse::<WorldName>().is_ok();
+        let response = match self {
+            Self::BuiltIn => built_in(if is_world { "/" } else { &path }),
+            Self::Folder(root) => match find(root, name).await {
+                None if is_world => send(find(root, "index.html").await, request).await,
+                file => send(file, request).await,
+            },
+        };
+        response.unwrap_or_else(|| http::text(StatusCode::NOT_FOUND, "not found\n"))
+    }
+}
+
+fn built_in(path: &str) -> Option<Response> {
+    let (content_type, bytes) = crate::page::asset(path)?;
+    let mut response = http::file(content_type, bytes);
+    let policy = "default-src 'self'; img-src 'self' data:";
+    for (name, value) in [
+        (CONTENT_SECURITY_POLICY, policy),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-cache"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    Some(response)
+}
+
+/// The file `name`, if it lies inside `root` once all links have been followed.
+async fn find(root: &Path, name: &str) -> Option<PathBuf> {
+    if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+        return None;
+    }
+    let mut path = root.join(name);
+    if tokio::fs::metadata(&path).await.ok()?.is_dir() {
+        path.push("index.html");
+    }
+    let inside = tokio::fs::canonicalize(&path).await.ok()?.starts_with(root);
+    (inside && tokio::fs::metadata(&path).await.ok()?.is_file()).then_some(path)
+}
+
+async fn send(file: Option<PathBuf>, request: Request<Incoming>) -> Option<Response> {
+    Some(ServeFile::new(file?).try_call(request).await.ok()?.map(BodyExt::boxed_unsync))
+}
