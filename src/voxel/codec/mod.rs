@@ -4,6 +4,8 @@ mod decode;
 pub(super) mod frame;
 pub(super) mod zlib;
 
+use std::borrow::Borrow;
+
 use super::content::{Layout, mask_where};
 use super::{BlockChange, Column, ColumnPos, DecodeError, EncodeError, RangeError};
 use zlib::Deflated;
@@ -132,8 +134,8 @@ impl Codec {
     }
 }
 
-pub(super) fn check_continuous(columns: &[Column]) -> Result<(), EncodeError> {
-    let partial = columns.iter().find(|column| !column.continuous);
+pub(super) fn check_continuous(columns: &[impl Borrow<Column>]) -> Result<(), EncodeError> {
+    let partial = columns.iter().map(Borrow::borrow).find(|column: &&Column| !column.continuous);
     partial.map_or(Ok(()), |column| Err(EncodeError::NotContinuous(column.pos)))
 }
 

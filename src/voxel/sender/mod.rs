@@ -10,7 +10,7 @@ mod version;
 mod viewer;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fmt;
 use std::sync::Arc;
 
@@ -78,23 +78,21 @@ impl Sender {
         self.world.hooks.add(hook);
     }
 
-    /// Adds a viewer whose client holds no columns, with its [range](Self::set_range). Gives false,
-    /// and changes nothing, if the id is in use.
-    pub fn add_viewer(&mut self, viewer: ViewerId, centre: ColumnPos, radius: u32) -> bool {
-        let fresh = !self.viewers.contains_key(&viewer);
-        if fresh {
-            self.viewers.insert(viewer, Viewer::new(viewer));
+    /// Admits a viewer whose client holds no columns, with its [range](Self::set_range). Does
+    /// nothing if it is there already.
+    pub fn add_viewer(&mut self, viewer: ViewerId, centre: ColumnPos, radius: u32) {
+        if let Entry::Vacant(entry) = self.viewers.entry(viewer) {
+            entry.insert(Viewer::new(viewer));
             self.set_range(viewer, centre, radius);
         }
-        fresh
     }
 
-    /// Forgets a viewer and all that it is owed, and says whether it was there. It is sent no
-    /// unloads: a client drops its columns when it changes dimension.
-    pub fn remove_viewer(&mut self, viewer: ViewerId) -> bool {
+    /// Forgets a viewer and all that it is owed. It is sent no unloads: a client drops its columns
+    /// when it changes dimension.
+    pub fn remove_viewer(&mut self, viewer: ViewerId) {
         self.to_plan.retain(|&id| id != viewer);
         self.to_send.retain(|&id| id != viewer);
-        self.viewers.remove(&viewer).is_some()
+        self.viewers.remove(&viewer);
     }
 
     /// Lets a viewer see the square that reaches `radius` columns each way from `centre`. Columns

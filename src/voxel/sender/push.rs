@@ -1,5 +1,7 @@
 //! Columns that the host sends of its own accord.
 
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
 use std::ops::RangeBounds;
 
 use foldhash::HashMap;
@@ -42,7 +44,7 @@ impl Sender {
     /// A continuous snapshot detaches the entities of a column that the client has, so prefer
     /// [one that is not](Column::set_continuous).
     pub fn send_chunk_update(&mut self, viewer: ViewerId, snapshot: &Column) -> bool {
-        self.push(viewer..=viewer, snapshot, false) == 1
+        !self.push(viewer..=viewer, snapshot, false).is_empty()
     }
 
     /// Pushes `snapshots` to one viewer in as few bulks as the caps allow, and says how many of
@@ -53,32 +55,42 @@ impl Sender {
     pub fn send_bulk_chunk_update(
         &mut self,
         viewer: ViewerId,
-        snapshots: &[Column],
+        snapshots: &[impl Borrow<Column>],
     ) -> Result<usize, EncodeError> {
         check_continuous(snapshots)?;
-        Ok(snapshots.iter().map(|snapshot| self.push(viewer..=viewer, snapshot, true)).sum())
+        Ok(snapshots
+            .iter()
+            .map(|snapshot| self.push(viewer..=viewer, snapshot.borrow(), true).len())
+            .sum())
     }
 
     /// [Pushes](Self::send_chunk_update) `snapshot` to every viewer in range, and says how many
     /// were sent it.
     pub fn broadcast_chunk_update(&mut self, snapshot: &Column) -> usize {
-        self.push(.., snapshot, false)
+        self.push(.., snapshot, false).len()
     }
 
     /// Pushes to every viewer those `snapshots` that are in its range, in bulks, and says how many
-    /// columns were sent in all.
+    /// viewers were sent any.
     ///
     /// # Errors
     /// If one is not continuous. Then none is sent.
     pub fn broadcast_bulk_chunk_update(
         &mut self,
-        snapshots: &[Column],
+        snapshots: &[impl Borrow<Column>],
     ) -> Result<usize, EncodeError> {
         check_continuous(snapshots)?;
-        Ok(snapshots.iter().map(|snapshot| self.push(.., snapshot, true)).sum())
+        let reached = snapshots.iter().flat_map(|snapshot| self.push(.., snapshot.borrow(), true));
+        Ok(reached.collect::<BTreeSet<_>>().len())
     }
 
-    fn push(&mut self, to: impl RangeBounds<ViewerId>, snapshot: &Column, bulk: bool) -> usize {
+    /// Gives the viewers that are sent it.
+    fn push(
+        &mut self,
+        to: impl RangeBounds<ViewerId>,
+        snapshot: &Column,
+        bulk: bool,
+    ) -> Vec<ViewerId> {
         self.spread_changes();
         let column = self.world.adopt(snapshot.clone());
         let mut cache = self.pushed.take(column.pos);
@@ -86,11 +98,11 @@ impl Sender {
         let mut outcomes = Vec::new();
         for (&id, viewer) in self.viewers.range_mut(to) {
             if let Some(outcome) = viewer.push(&column, &mut cache, bulk, &mut self.world) {
-                outcomes.push(outcome);
+                outcomes.push((id, outcome));
                 self.to_plan.push(id);
             }
         }
         self.pushed.put(column.pos, cache);
-        outcomes.len()
+        outcomes.into_iter().map(|(id, _)| id).collect()
     }
 }
