@@ -1,0 +1,123 @@
+// Drawing, chat, and other players.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { joinBot, logIn } from "../support/bot.mjs";
+import { eventually } from "../support/server.mjs";
+import { reaches, setUp, shows, showsImage } from "./browser.mjs";
+
+const { server, open } = setUp(() => {});
+
+const WHITE = [255, 255, 255];
+const RED = [0xe4, 0x3b, 0x44];
+
+/** Opens an empty world, with pixel (-1000, -2000) at (400, 300) and 8 screen pixels to each. */
+async function openEmpty(t, world, options) {
+  const page = await open(t, `/${world}#-1000,-2000,8`, options);
+  await reaches(page, "complete");
+  return page;
+}
+
+const isStored = (world, x, y, color) =>
+  eventually(async () => assert.deepEqual(await server.storedPixel(world, x, y), color));
+
+const warns = (page, text) => page.locator("#notice", { hasText: text }).waitFor();
+
+test("a stroke longer than the quota is stored whole, and others see it", async (t) => {
+  const watcher = await openEmpty(t, "stroke");
+  const page = await openEmpty(t, "stroke");
+  await page.getByTitle("red").click();
+  await page.mouse.move(164, 204);
+  await page.mouse.down();
+  await page.mouse.move(636, 204);
+  await page.mouse.up();
+  await shows(watcher, 636, 206, RED);
+  await eventually(async () => {
+    const { data } = await server.stored("stroke", [-1031, -2012, 62, 1]);
+    const expected = [WHITE, ...Array(60).fill(RED), WHITE].flatMap((color) => [...color, 255]);
+    assert.deepEqual([...data], expected);
+  });
+  await shows(page, 164, 204, RED);
+});
+
+test("any colour can be drawn, by a tap or by keys", async (t) => {
+  const page = await openEmpty(t, "tap", { hasTouch: true });
+  await page.fill("#color", "#123456");
+  await page.touchscreen.tap(404 + 80, 304);
+  await isStored("tap", -990, -2000, [0x12, 0x34, 0x56]);
+  await page.focus("canvas");
+  await page.keyboard.press("Shift+ArrowUp");
+  await page.keyboard.press("Enter");
+  await isStored("tap", -1000, -2001, [0x12, 0x34, 0x56]);
+});
+
+test("a pixel shows at once, and is taken back if the server never confirms it", async (t) => {
+  const intercept = async (page) => {
+    await page.clock.install();
+    await page.routeWebSocket(/./, (socket) => {
+      const real = socket.connectToServer();
+      socket.onMessage((message) => message.length === 11 || real.send(message));
+    });
+  };
+  const page = await openEmpty(t, "lost", { intercept });
+  await page.clock.pauseAt(Date.now() + 60_000);
+  await page.keyboard.press("d");
+  await page.mouse.click(404, 304);
+  await page.clock.runFor(1500);
+  await shows(page, 404, 304, RED);
+  await page.clock.runFor(1000);
+  await shows(page, 404, 304, WHITE);
+  await warns(page, "did not take");
+});
+
+test("others' pixels, erases, protection and cursors arrive", async (t) => {
+  const page = await openEmpty(t, "others");
+  const bot = await logIn(await joinBot(t, server, "others"));
+  bot.world.clearChunk(-63, -125, [0, 200, 0]);
+  bot.world.protectChunk(-63, -125);
+  bot.world.setPixel(-1001, -1999, [9, 8, 7]);
+  bot.world.move(-980, -2010);
+  await shows(page, 396, 312, [9, 8, 7]);
+  await shows(page, 404, 304, [0, 200, 0]);
+  await shows(page, 568 + 7, 228 + 7, [9, 8, 7]);
+  await page.keyboard.press("d");
+  await page.mouse.click(404, 304);
+  await warns(page, "protected");
+  bot.destroy();
+  await shows(page, 568 + 7, 228 + 7, WHITE);
+});
+
+test("tiles catch up with edits", async (t) => {
+  const page = await open(t, "/afar#0,0,0.0625");
+  await reaches(page, "complete");
+  const bot = await logIn(await joinBot(t, server, "afar"));
+  bot.world.clearChunk(-30, 20, [0, 0, 255]);
+  await shows(page, 370, 320, [0, 0, 255]);
+});
+
+test("chat goes both ways, and stays text", async (t) => {
+  const page = await openEmpty(t, "chat");
+  const bot = await joinBot(t, server, "chat");
+  const markup = `<img src="/x"><i>slanted</i> &amp; "quoted"`;
+  bot.chat.send(markup);
+  assert.equal(await page.textContent("#log li"), `${bot.player.id}: ${markup}`);
+  assert.equal(await page.locator("#log img, #log i").count(), 0);
+  await page.fill("#say", "héllo");
+  await page.keyboard.press("Enter");
+  await eventually(() => assert.match(bot.chat.messages.at(-1), /^\d+: héllo$/));
+});
+
+test("after a restart the page reconnects, shows what it missed, and draws", async (t) => {
+  const page = await open(t, "/restart#0,0,4");
+  await reaches(page, "complete");
+  await server.stop();
+  await reaches(page, "offline");
+  await warns(page, "Trying again");
+  await server.run("fill", "restart", "--regions", "-1,-1,2,2", "--pattern", "noise");
+  await server.start();
+  await showsImage(page, await server.stored("restart", [-100, -75, 200, 150]), 4);
+  await page.keyboard.press("d");
+  await page.mouse.click(398, 298);
+  await isStored("restart", -1, -1, RED);
+});

@@ -1,0 +1,28 @@
+// The bot library better-owop-js, unchanged.
+
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+
+import { PASSWORD, eventually } from "./server.mjs";
+
+const require = createRequire(import.meta.url);
+// Its native `canvas` dependency is not built, and only pasting images needs it.
+require.cache[require.resolve("canvas")] = { loaded: true, exports: {} };
+const { Client } = require("better-owop-js");
+
+/** Joins a world as a user, until the test ends. */
+export async function joinBot(test, server, world) {
+  // Without `ws`, the library would connect to the public server.
+  const bot = new Client({ ws: `ws://127.0.0.1:${server.port}`, world, log: false });
+  // It adds a listener for each chunk that it awaits.
+  bot.setMaxListeners(0);
+  test.after(() => bot.destroy());
+  await eventually(() => assert.equal(bot.player.rank, 1));
+  return bot;
+}
+
+export async function logIn(bot) {
+  bot.chat.send(`/adminlogin ${PASSWORD}`);
+  await eventually(() => assert.equal(bot.player.rank, 3));
+  return bot;
+}
