@@ -5,12 +5,15 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::mmap::{self, At, Contents};
-use super::{MmapStore, StoreError};
+use super::mmap::tools::{self, Contents, Staging};
+use super::mmap::{At, Backup};
+use super::{CompactReport, MmapStore, NewWorld, Progress, RepairReport, StoreError, VerifyReport};
 use crate::canvas::{Rgb, WorldName};
 
 /// Starts the folder of a name that is unsafe as it is. No world's name has a hyphen.
 const ESCAPED: &str = "world-";
+/// Starts the folder of a world that is not published yet.
+const INCOMPLETE: &str = "incomplete-";
 
 #[derive(Clone, Debug)]
 pub(super) struct DataFolder(PathBuf);
@@ -49,12 +52,12 @@ impl DataFolder {
     }
 
     pub(super) fn contains(&self, name: WorldName) -> Result<bool, StoreError> {
-        Ok(mmap::contents(&self.path(name))? == Contents::World)
+        Ok(tools::contents(&self.path(name))? == Contents::World)
     }
 
     pub(super) fn writer(&self, name: WorldName, background: Rgb) -> Result<MmapStore, StoreError> {
         let path = self.path(name);
-        if mmap::contents(&path)? == Contents::Foreign {
+        if tools::contents(&path)? == Contents::Foreign {
             return Err(StoreError::invalid("this is not a world, and is left alone")).at(&path);
         }
         MmapStore::open(path, background)
@@ -65,7 +68,37 @@ impl DataFolder {
     }
 
     pub(super) fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
-        mmap::stored_bytes(&self.existing(name)?)
+        tools::stored_bytes(&self.existing(name)?)
+    }
+
+    pub(super) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
+        let temporary = self.0.join(format!("{INCOMPLETE}{}", folder_name(name)));
+        Ok(NewWorld(Box::new(Staging::start(&temporary, self.path(name), background)?)))
+    }
+
+    pub(super) fn verify(
+        &self,
+        name: WorldName,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<VerifyReport, StoreError> {
+        tools::verify(&self.existing(name)?, progress)
+    }
+
+    pub(super) fn compact(
+        &self,
+        name: WorldName,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<CompactReport, StoreError> {
+        tools::compact(&self.existing(name)?, progress)
+    }
+
+    pub(super) fn repair(
+        &self,
+        name: WorldName,
+        backup: Option<&Backup>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<RepairReport, StoreError> {
+        tools::repair(&self.existing(name)?, backup, progress)
     }
 
     /// The folder of a world that must exist.

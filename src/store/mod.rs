@@ -4,12 +4,16 @@
 pub mod contract;
 mod error;
 mod folder;
+mod maintenance;
 mod memory;
 mod mmap;
 mod record;
 mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
+pub use maintenance::{
+    BackupReport, CompactReport, NewWorld, Progress, RepairReport, VerifyReport,
+};
 pub use memory::MemoryStore;
 pub use mmap::MmapStore;
 pub use worlds::Worlds;

@@ -6,7 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::folder::DataFolder;
-use super::{RegionStore, StoreError};
+use super::mmap::Backup;
+use super::{
+    BackupReport, CompactReport, NewWorld, Progress, RegionStore, RepairReport, StoreError,
+    VerifyReport, maintenance,
+};
 use crate::canvas::{Rgb, WorldName};
 
 /// All the worlds of a server: a data folder, with one folder for each world. Calls block.
@@ -89,6 +93,96 @@ impl Worlds {
     pub fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.stored_bytes(name),
+        }
+    }
+
+    /// Starts a whole new world, which appears under `name` only once it is
+    /// [published](NewWorld::publish). What an interrupted attempt left behind is cleared first.
+    ///
+    /// # Errors
+    /// If the name is taken, or another process is creating that world.
+    pub fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.create(name, background),
+        }
+    }
+
+    /// Checks every checksum of a world, and every tile against its pixels. This changes nothing,
+    /// and works beside a writer.
+    ///
+    /// # Errors
+    /// If there is no such world, it has a newer format, or it cannot be read. Damage is no error:
+    /// it is listed in the report.
+    pub fn verify(
+        &self,
+        name: WorldName,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<VerifyReport, StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.verify(name, &mut progress),
+        }
+    }
+
+    /// Copies a world, as it is at one moment, to `destination`. This works beside a writer. The
+    /// copy appears only once it is complete.
+    ///
+    /// # Errors
+    /// If there is no such world, a region of it is damaged, or `destination` has it already.
+    pub fn backup(
+        &self,
+        name: WorldName,
+        destination: &Self,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<BackupReport, StoreError> {
+        let source = self.reader(name)?;
+        let copy = destination.create(name, source.background())?;
+        let report = maintenance::copy(&*source, &*copy.store(), &mut progress)?;
+        copy.publish()?;
+        source.close().map(|()| report)
+    }
+
+    /// Rewrites a world in its smallest form. It needs room for that form beside the old one.
+    ///
+    /// # Errors
+    /// If there is no such world, it is in use, or it cannot be opened or listed. The world's
+    /// pixels are then as they were.
+    pub fn compact(
+        &self,
+        name: WorldName,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<CompactReport, StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.compact(name, &mut progress),
+        }
+    }
+
+    /// Makes a damaged world sound. Regions that are damaged or missing are restored from the world
+    /// of the same name in `backup`, if there is one. Other damaged regions become blank.
+    ///
+    /// A sound world is left as it is. Any other is rewritten, which needs room for a second copy,
+    /// and all its old files are [kept](RepairReport::originals).
+    ///
+    /// # Errors
+    /// If there is no such world, it is in use or has a newer format, or the backup cannot be opened
+    /// or has another background. The world's pixels are then as they were.
+    pub fn repair(
+        &self,
+        name: WorldName,
+        backup: Option<&Self>,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<RepairReport, StoreError> {
+        let backup = match backup {
+            Some(backup) if backup.contains(name)? => Some(backup.as_backup(name)?),
+            _ => None,
+        };
+        match &self.0 {
+            Backend::Folder(folder) => folder.repair(name, backup.as_ref(), &mut progress),
+        }
+    }
+
+    fn as_backup(&self, name: WorldName) -> Result<Backup, StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => Ok(folder.reader(name)?.into()),
         }
     }
 }

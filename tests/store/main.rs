@@ -2,3 +2,11 @@
 
 #[cfg(feature = "testing")]
 mod contract;
+#[path = "../support/data.rs"]
+#[allow(dead_code, reason = "shared with other tests")]
+mod data;
+mod maintenance;
+mod records;
+mod repair;
+mod site;
+mod worlds;

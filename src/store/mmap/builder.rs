@@ -8,7 +8,7 @@ use super::format::{Identity, Key};
 use super::layer::{Encoded, Layer, Part, Span};
 use super::segment::{Segment, Summary};
 use crate::canvas::Rgb;
-use crate::store::{StoreError, StoreErrorKind};
+use crate::store::StoreError;
 
 /// A long segment is synced in steps, so that no sync holds up a save or an exit for long.
 const SYNC_STEP_BYTES: u64 = 32 << 20;
@@ -27,6 +27,7 @@ impl<'a> Builder<'a> {
         background: Rgb,
         id: u64,
         folds: [u64; 2],
+        time: u64,
         buffer_bytes: usize,
     ) -> Self {
         let [tiles, entries, keys] = SPOOLS;
@@ -39,21 +40,47 @@ impl<'a> Builder<'a> {
             written: 0,
         });
         let (identity, keys) = (Identity::new(id), [Key::MAX, Key::MIN]);
-        let summary = Summary { identity, folds, keys, part_bytes: [0; 2], layers: 0 };
+        let summary = Summary { identity, folds, time, keys, part_bytes: [0; 2], layers: 0 };
         Self { directory, background, summary, streams }
     }
 
-    /// Adds a region as one layer. If any of its layers is damaged they are all copied as they
-    /// are, so that the damage is neither hidden nor made worse.
+    /// Adds a region as one layer, in a form that is quick to write and to load.
     pub(super) fn add(&mut self, key: Key, layers: &[Layer<'_>]) -> Result<(), StoreError> {
-        if layers.len() > 1 {
-            match Encoded::flatten(key.pos(), self.background, layers) {
-                Ok(flat) => return self.copy(key, &flat.layer()),
-                Err(error) if error.kind() == StoreErrorKind::Io => return Err(error),
-                Err(error) => log::warn!("{}", error.with_region(key.pos())),
+        if layers.len() <= 1 {
+            return layers.iter().try_for_each(|layer| self.copy(key, layer));
+        }
+        let flat = Encoded::flatten(key.pos(), self.background, layers);
+        if let Some(damage) = self.add_or_carry(key, flat, layers)? {
+            log::warn!("{damage}");
+        }
+        Ok(())
+    }
+
+    /// Adds a region in its smallest form, and tells if it is damaged.
+    pub(super) fn add_packed(
+        &mut self,
+        key: Key,
+        layers: &[Layer<'_>],
+    ) -> Result<Option<StoreError>, StoreError> {
+        self.add_or_carry(key, Encoded::pack(key.pos(), self.background, layers), layers)
+    }
+
+    /// A damaged region's layers are all copied as they are, so that the damage is neither hidden
+    /// nor made worse.
+    fn add_or_carry(
+        &mut self,
+        key: Key,
+        flat: Result<Encoded, StoreError>,
+        layers: &[Layer<'_>],
+    ) -> Result<Option<StoreError>, StoreError> {
+        match flat {
+            Ok(flat) => self.copy(key, &flat.layer()).map(|()| None),
+            Err(error) if error.is_transient() => Err(error),
+            Err(damage) => {
+                layers.iter().try_for_each(|layer| self.copy(key, layer))?;
+                Ok(Some(damage.with_region(key.pos())))
             }
         }
-        layers.iter().try_for_each(|layer| self.copy(key, layer))
     }
 
     fn copy(&mut self, key: Key, layer: &Layer<'_>) -> Result<(), StoreError> {

@@ -40,6 +40,11 @@ impl Directory {
         Ok(self.names()?.iter().filter_map(|name| parse(name)).collect())
     }
 
+    /// A number above that of every file in the folder.
+    pub(super) fn unused_id(&self) -> Result<u64, StoreError> {
+        Ok(self.numbered_files()?.iter().map(|&(id, _)| id).max().unwrap_or(0) + 1)
+    }
+
     pub(super) fn names(&self) -> Result<Vec<String>, StoreError> {
         match self.disk.list(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
@@ -92,7 +97,12 @@ impl Directory {
     }
 }
 
-pub(super) fn parse(name: &str) -> Option<(u64, &'static str)> {
+/// Whether a file of this name shows that its folder is a world.
+pub(super) fn holds_data(name: &str) -> bool {
+    name == MANIFEST || parse(name).is_some()
+}
+
+fn parse(name: &str) -> Option<(u64, &'static str)> {
     let (digits, extension) = name.split_once('.')?;
     let extension =
         [LOG, SEGMENT, TAIL].into_iter().chain(SPOOLS).find(|&ours| ours == extension)?;

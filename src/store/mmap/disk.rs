@@ -21,6 +21,8 @@ pub(super) trait Disk: Send + Sync {
     fn lock(&self, path: &Path) -> io::Result<Option<Lock>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Gives a file that will not change a second name, or else copies it.
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Creates a folder and those above it.
     fn create_folder(&self, path: &Path) -> io::Result<()>;
     /// Makes the names in a folder durable.
@@ -88,6 +90,13 @@ impl Disk for Os {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         fs::remove_file(path)
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::hard_link(from, to).or_else(|_| {
+            let mut copy = fs::File::create_new(to)?;
+            io::copy(&mut fs::File::open(from)?, &mut copy).and_then(|_| copy.sync_all())
+        })
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {

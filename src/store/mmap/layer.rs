@@ -9,7 +9,7 @@ use super::segment::Segment;
 use crate::canvas::wire::{self, Wire};
 use crate::canvas::{ChunkRef, LodTile, Region, Rgb};
 use crate::geometry::{ChunkMask, RegionPos};
-use crate::store::record::{self, Kind, Sealed, plain, tile};
+use crate::store::record::{self, Effort, Kind, Sealed, plain, tile};
 use crate::store::{RegionUpdate, StoreError};
 
 /// One of a layer's two records.
@@ -133,6 +133,25 @@ impl Encoded {
         })
     }
 
+    /// The smallest layer that stands for all of `layers`.
+    pub(super) fn pack(
+        pos: RegionPos,
+        background: Rgb,
+        layers: &[Layer<'_>],
+    ) -> Result<Self, StoreError> {
+        let (region, mut pixels) = (region(pos, background, layers)?, Vec::new());
+        match layers
+            .first()
+            .filter(|top| top.whole)
+            .map(|top| top.read(Part::Pixels))
+            .transpose()?
+        {
+            Some(record) if record::is_packed(&record) => record.copy_to(0, &mut pixels),
+            _ => pixels = record::write_smallest(&region, Effort::Thorough),
+        }
+        Ok(Self::whole(pos, pixels, &self::tile(pos, background, layers)?))
+    }
+
     pub(super) fn layer(&self) -> Layer<'_> {
         Layer { source: Source::Memory(self), whole: self.whole, spans: Default::default() }
     }
@@ -155,9 +174,14 @@ pub(super) fn region(
             .map_err(|error| layer.blame(error))?,
         None => Region::new(pos, background),
     };
+    patched(base, patches)
+}
+
+pub(super) fn patched(base: Region, patches: &[Layer<'_>]) -> Result<Region, StoreError> {
     if patches.is_empty() {
         return Ok(base);
     }
+    let (pos, background) = (base.pos(), base.background());
     with_patched_chunks(pos, patches, |patched| {
         let chunk = |index| patched[usize::from(index)].unwrap_or_else(|| base.chunk(index));
         let bytes = (0..=u8::MAX).map(|index| wire::HEADER_BYTES + chunk(index).rle().len()).sum();

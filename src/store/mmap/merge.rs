@@ -4,11 +4,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::layer::Part;
+use super::builder::Builder;
+use super::layer::{Layer, Part};
 use super::segment::Segment;
 use super::snapshot::Snapshot;
 use super::world::{World, Writer};
-use crate::store::{StoreError, StoreErrorKind};
+use crate::geometry::RegionPos;
+use crate::store::{Progress, StoreError};
 
 const MIN_INPUTS: usize = 4;
 
@@ -16,6 +18,14 @@ const MIN_INPUTS: usize = 4;
 struct Merge {
     inputs: Snapshot,
     id: u64,
+    /// An input whose index has turned out to be unreadable.
+    unmergeable: Option<u64>,
+}
+
+impl Merge {
+    fn ids(&self) -> impl Iterator<Item = u64> {
+        self.inputs.segments.iter().map(|segment| segment.summary.identity.id).chain([self.id])
+    }
 }
 
 impl World {
@@ -40,18 +50,19 @@ impl World {
         self.write(|writer| Ok(self.due(writer).is_some())).unwrap_or(false)
     }
 
-    /// Runs one merge, if one is due. Saves and loads go on meanwhile. A failure loses nothing, so
-    /// it is only logged.
+    /// Runs one merge, if one is due. Saves and loads go on meanwhile.
     pub(super) fn merge(&self) {
         let _running = self.merges.read();
         let is_closing = || self.closing.load(Ordering::Relaxed);
         let begun = self.write(|writer| Ok(self.due(writer).map(|due| self.begin(writer, due))));
-        if let Ok(Some(merge)) = begun {
-            let output = self.build(&merge, is_closing);
-            let _ = self.write(|writer| {
-                self.end(writer, &merge, output);
-                Ok(())
-            });
+        let Ok(Some(mut merge)) = begun else { return };
+        let output = self.build(&mut merge, |builder, pos, layers| match is_closing() {
+            true => Err(StoreError::invalid("the store is closing")),
+            false => builder.add(pos.into(), layers),
+        });
+        let ended = self.write(|writer| self.end(writer, merge, output));
+        if !is_closing() {
+            log_failure(ended);
         }
     }
 
@@ -60,76 +71,89 @@ impl World {
         let Some(due) = self.due(writer) else { return };
         let bytes: u64 = due.iter().map(|segment| segment.summary.file_bytes()).sum();
         if bytes <= self.limits.closing_merge_bytes {
-            let merge = self.begin(writer, due);
-            self.end(writer, &merge, self.build(&merge, || false));
+            let mut merge = self.begin(writer, due);
+            let output = self.build(&mut merge, |builder, pos, all| builder.add(pos.into(), all));
+            log_failure(self.end(writer, merge, output));
         }
+    }
+
+    /// Rewrites everything as one segment of packed records, and gives the damage that it met. No
+    /// other merge may be running.
+    pub(super) fn compact(
+        &self,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Vec<StoreError>, StoreError> {
+        self.write(|writer| {
+            self.settle(writer)?;
+            self.fold(writer, &[])?;
+            let (snapshot, mut damage) = (self.snapshot()?, Vec::new());
+            let (mut done, total) = (0, snapshot.regions()?.len() as u64);
+            if total > 0 {
+                let mut merge = self.begin(writer, snapshot.segments.clone());
+                drop(snapshot);
+                let output = self.build(&mut merge, |builder, pos, layers| {
+                    damage.extend(builder.add_packed(pos.into(), layers)?);
+                    done += 1;
+                    progress(Progress { done, total });
+                    Ok(())
+                });
+                self.end(writer, merge, output)?;
+            }
+            Ok(damage)
+        })
     }
 
     fn begin(&self, writer: &mut Writer, segments: Vec<Arc<Segment>>) -> Merge {
         let inputs = Snapshot { segments, ..Snapshot::empty(self.background) };
-        let merge = Merge { inputs, id: writer.take_id() };
+        let merge = Merge { inputs, id: writer.take_id(), unmergeable: None };
         writer.merging.extend(merge.ids());
         merge
     }
 
-    fn build(&self, merge: &Merge, is_cancelled: impl Fn() -> bool) -> Outcome {
-        let inputs = &merge.inputs.segments;
-        let folds = [inputs[0].summary.folds[0], inputs[inputs.len() - 1].summary.folds[1]];
-        let (mut builder, mut unmergeable) = (self.builder(merge.id, folds), None);
+    /// Writes the output, calling `add` for each region.
+    fn build(
+        &self,
+        Merge { inputs, id, unmergeable }: &mut Merge,
+        mut add: impl FnMut(&mut Builder<'_>, RegionPos, &[Layer<'_>]) -> Result<(), StoreError>,
+    ) -> Result<Option<Segment>, StoreError> {
+        let [oldest, newest] = [0, inputs.segments.len() - 1].map(|at| inputs.segments[at].summary);
+        let mut builder = self.builder(*id, [oldest.folds[0], newest.folds[1]], newest.time);
         let on_lost_key = |segment: &Segment| {
-            unmergeable = Some(segment.summary.identity.id);
+            *unmergeable = Some(segment.summary.identity.id);
             Err(segment.index_damage())
         };
-        let scanned = merge.inputs.scan(on_lost_key, |positions| {
-            let added =
-                merge.inputs.load(positions, &Part::BOTH, |pos, layers| match is_cancelled() {
-                    true => Err(StoreError::invalid("the store is closing")),
-                    false => builder.add(pos.into(), layers),
-                });
-            added.into_iter().try_for_each(|result| result.map(drop))
+        inputs.scan(on_lost_key, |positions| {
+            let (layers, found) = inputs.find(positions, &Part::BOTH);
+            let mut found = positions.iter().zip(found);
+            found.try_for_each(|(&pos, range)| add(&mut builder, pos, &layers[range?]))
+        })?;
+        builder.finish()
+    }
+
+    fn end(
+        &self,
+        writer: &mut Writer,
+        merge: Merge,
+        output: Result<Option<Segment>, StoreError>,
+    ) -> Result<(), StoreError> {
+        let ids: Vec<_> = merge.ids().collect();
+        writer.merging.retain(|id| !ids.contains(id));
+        writer.unmergeable = merge.unmergeable.or(writer.unmergeable);
+        // Windows cannot delete a file that is still mapped.
+        drop(merge);
+        let ended = output.and_then(|output| {
+            self.commit_segments(writer, |segments| {
+                let start = segments.iter().position(|live| live.summary.identity.id == ids[0]);
+                let start = start.expect("only a merge removes its inputs");
+                segments.splice(start..start + ids.len() - 1, output.map(Arc::new));
+            })
         });
-        match scanned.and_then(|()| builder.finish()) {
-            Ok(segment) => Outcome::Built(segment),
-            Err(_) if is_cancelled() => Outcome::Cancelled,
-            Err(error) if error.kind() == StoreErrorKind::Damaged => {
-                let newest = inputs[inputs.len() - 1].summary.identity.id;
-                Outcome::Failed(error, unmergeable.or(Some(newest)))
-            }
-            Err(error) => Outcome::Failed(error, None),
-        }
-    }
-
-    fn end(&self, writer: &mut Writer, merge: &Merge, outcome: Outcome) {
-        let is_merged = |id: u64| merge.ids().any(|merged| merged == id);
-        writer.merging.retain(|&id| !is_merged(id));
-        let ended = match outcome {
-            Outcome::Built(output) => self.commit_segments(writer, |segments| {
-                let is_input = |segment: &Arc<Segment>| is_merged(segment.summary.identity.id);
-                let start = segments.iter().position(is_input).expect("inputs stay live");
-                segments.splice(start..start + merge.inputs.segments.len(), output.map(Arc::new));
-            }),
-            Outcome::Cancelled => Ok(()),
-            Outcome::Failed(error, unmergeable) => {
-                writer.unmergeable = unmergeable.or(writer.unmergeable);
-                Err(error)
-            }
-        };
-        if let Err(error) = ended {
-            log::warn!("a merge failed, which loses nothing: {error}");
-        }
-        self.sweep(writer);
+        ended.inspect_err(|_| self.sweep(writer))
     }
 }
 
-enum Outcome {
-    Built(Option<Segment>),
-    Cancelled,
-    /// With the segment that later merges must leave alone, if there is one.
-    Failed(StoreError, Option<u64>),
-}
-
-impl Merge {
-    fn ids(&self) -> impl Iterator<Item = u64> {
-        self.inputs.segments.iter().map(|segment| segment.summary.identity.id).chain([self.id])
+fn log_failure(merged: Result<(), StoreError>) {
+    if let Err(error) = merged {
+        log::warn!("a merge failed, which loses nothing: {error}");
     }
 }

@@ -10,8 +10,12 @@ mod log;
 mod manifest;
 mod merge;
 mod pool;
+mod repair;
+mod salvage;
 mod segment;
 mod snapshot;
+pub(super) mod tools;
+mod verify;
 mod world;
 
 use std::fmt;
@@ -22,6 +26,7 @@ use directory::Directory;
 pub(super) use disk::At;
 use layer::{Layer, Part};
 use limits::Limits;
+pub(super) use repair::Backup;
 use world::World;
 
 use super::{Loaded, RegionStore, RegionUpdate, StoreError};
@@ -117,15 +122,7 @@ impl RegionStore for MmapStore {
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
-        let mut regions = Vec::new();
-        self.0.snapshot()?.scan(
-            |segment| Err(segment.index_damage()),
-            |positions| {
-                regions.extend_from_slice(positions);
-                Ok(())
-            },
-        )?;
-        Ok(regions)
+        self.0.snapshot()?.regions()
     }
 
     fn close(&self) -> Result<(), StoreError> {
@@ -145,49 +142,4 @@ impl fmt::Debug for MmapStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("MmapStore").field(&self.0.directory.path).finish()
     }
-}
-
-/// What a path holds, going by the names in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Contents {
-    /// A world, which may be damaged.
-    World,
-    /// Nothing, or only what a crash left of a world's creation.
-    Nothing,
-    /// Someone else's files.
-    Foreign,
-}
-
-pub(super) fn contents(path: &Path) -> Result<Contents, StoreError> {
-    if path.is_file() {
-        return Ok(Contents::Foreign);
-    }
-    let names = Directory::on_disk(path)?.names()?;
-    let has = |ours| names.iter().any(|name| name == ours);
-    Ok(if has(directory::MANIFEST) || names.iter().any(|name| directory::parse(name).is_some()) {
-        Contents::World
-    } else if has(directory::LOCK) || names.iter().all(|name| is_litter(name)) {
-        Contents::Nothing
-    } else {
-        Contents::Foreign
-    })
-}
-
-/// Whether systems put this name in folders unasked.
-fn is_litter(name: &str) -> bool {
-    matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | "lost+found")
-}
-
-/// The size of a world's own files.
-pub(super) fn stored_bytes(path: &Path) -> Result<u64, StoreError> {
-    let names = Directory::on_disk(path)?.names()?;
-    let ours = names
-        .iter()
-        .filter(|name| *name == directory::MANIFEST || directory::parse(name).is_some());
-    ours.map(|name| match path.join(name).metadata() {
-        // A live writer has just deleted it.
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(0),
-        result => result.map(|metadata| metadata.len()).at(&path.join(name)),
-    })
-    .sum()
 }

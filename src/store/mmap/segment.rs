@@ -6,6 +6,7 @@
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use byteorder::{ByteOrder, LE, ReadBytesExt};
 
@@ -18,7 +19,7 @@ use crate::store::StoreError;
 use crate::store::record::Sealed;
 
 const MAGIC: &[u8; 8] = b"CWSEGMNT";
-const FIELDS: usize = 9;
+const FIELDS: usize = 10;
 const FOOTER_BYTES: usize = format::BLOCK_BYTES + 8 * FIELDS;
 const ENTRY_BYTES: usize = 36;
 const KEY_BYTES: usize = 8;
@@ -32,6 +33,8 @@ pub(super) struct Summary {
     pub(super) identity: Identity,
     /// The numbers of the first and last fold that it holds, which order segments by age.
     pub(super) folds: [u64; 2],
+    /// When its last fold was written. Only repair uses it, to tell whether a backup is later.
+    pub(super) time: u64,
     /// Its lowest and highest key.
     pub(super) keys: [Key; 2],
     /// The size of all its records, by [`Part`].
@@ -44,15 +47,22 @@ impl Summary {
         let identity = Identity::read(fields)?;
         let mut rest = [0; FIELDS - 2];
         fields.read_u64_into::<LE>(&mut rest)?;
-        let [oldest, newest, low, high, pixels, tiles, layers] = rest;
+        let [oldest, newest, time, low, high, pixels, tiles, layers] = rest;
         let keys = [low, high].map(Key::from_bits);
-        Ok(Self { identity, folds: [oldest, newest], keys, part_bytes: [pixels, tiles], layers })
+        Ok(Self {
+            identity,
+            folds: [oldest, newest],
+            time,
+            keys,
+            part_bytes: [pixels, tiles],
+            layers,
+        })
     }
 
     pub(super) fn fields(&self) -> [u64; FIELDS] {
         let (Identity { id, nonce }, [oldest, newest]) = (self.identity, self.folds);
         let ([low, high], [pixels, tiles]) = (self.keys.map(Key::bits), self.part_bytes);
-        [id, nonce, oldest, newest, low, high, pixels, tiles, self.layers]
+        [id, nonce, oldest, newest, self.time, low, high, pixels, tiles, self.layers]
     }
 
     pub(super) fn file_bytes(&self) -> u64 {
@@ -95,6 +105,11 @@ impl Summary {
     }
 }
 
+/// Nanoseconds since 1970.
+pub(super) fn now() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_nanos() as u64)
+}
+
 pub(super) struct Segment {
     pub(super) path: PathBuf,
     pub(super) summary: Summary,
@@ -105,8 +120,8 @@ impl Segment {
     pub(super) fn open(directory: &Directory, summary: Summary) -> Result<Self, StoreError> {
         let path = directory.numbered(summary.identity.id, SEGMENT);
         let (file, size) = directory.open_live(&path, false)?;
-        if size != summary.file_bytes() {
-            let cause = format!("the file has {size} bytes, not {}", summary.file_bytes());
+        if size < summary.file_bytes() {
+            let cause = format!("the file is cut to {size} of its {} bytes", summary.file_bytes());
             return Err(StoreError::damaged(cause)).at(&path);
         }
         Ok(Self { map: file.map().at(&path)?, path, summary })

@@ -1,5 +1,6 @@
 //! A world at one moment. Loads work on a snapshot, so that no save or merge holds them up.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::directory::Directory;
@@ -13,7 +14,7 @@ use crate::geometry::RegionPos;
 use crate::store::{Loaded, StoreError};
 
 /// How many regions of a scan are asked of the kernel at once.
-const SCAN_BATCH: usize = 256;
+pub(super) const SCAN_BATCH: usize = 256;
 
 #[derive(Clone)]
 pub(super) struct Snapshot {
@@ -64,14 +65,13 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Finds the regions' layers, asks the kernel for all of their `parts`, and then gives each
-    /// region that exists to `decode`.
-    pub(super) fn load<T>(
+    /// Finds the regions' layers, and asks the kernel for all of their `parts`. It gives all the
+    /// layers, and which of them are each region's.
+    pub(super) fn find(
         &self,
         positions: &[RegionPos],
         parts: &[Part],
-        mut decode: impl FnMut(RegionPos, &[Layer<'_>]) -> Result<T, StoreError>,
-    ) -> Vec<Loaded<T>> {
+    ) -> (Vec<Layer<'_>>, Vec<Result<Range<usize>, StoreError>>) {
         let mut layers = Vec::with_capacity(positions.len());
         let found: Vec<_> = positions
             .iter()
@@ -83,6 +83,17 @@ impl Snapshot {
         for segment in &self.segments {
             parts.iter().for_each(|&part| segment.will_read(part, &layers));
         }
+        (layers, found)
+    }
+
+    /// Gives the layers of each region that exists to `decode`, which reads their `parts`.
+    pub(super) fn load<T>(
+        &self,
+        positions: &[RegionPos],
+        parts: &[Part],
+        mut decode: impl FnMut(RegionPos, &[Layer<'_>]) -> Result<T, StoreError>,
+    ) -> Vec<Loaded<T>> {
+        let (layers, found) = self.find(positions, parts);
         let results = positions.iter().zip(found).map(|(&pos, found)| {
             match found {
                 Ok(range) if range.is_empty() => Ok(None),
@@ -121,10 +132,22 @@ impl Snapshot {
         }
     }
 
-    /// How many layers there are, which is at least the number of regions.
-    pub(super) fn layer_count(&self) -> u64 {
-        let logged = self.log.as_ref().map_or(0, |log| log.keys().len() as u64);
-        logged + self.segments.iter().map(|segment| segment.summary.layers).sum::<u64>()
+    /// Every region, in key order.
+    pub(super) fn regions(&self) -> Result<Vec<RegionPos>, StoreError> {
+        self.list(|segment| Err(segment.index_damage()))
+    }
+
+    /// What [`Self::scan`] visits.
+    pub(super) fn list(
+        &self,
+        on_lost_key: impl FnMut(&Segment) -> Result<(), StoreError>,
+    ) -> Result<Vec<RegionPos>, StoreError> {
+        let mut regions = Vec::new();
+        self.scan(on_lost_key, |positions| {
+            regions.extend_from_slice(positions);
+            Ok(())
+        })?;
+        Ok(regions)
     }
 }
 

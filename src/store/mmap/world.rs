@@ -13,6 +13,7 @@ use super::layer::Encoded;
 use super::limits::Limits;
 use super::log::Log;
 use super::manifest::Manifest;
+use super::segment::{Segment, now};
 use super::snapshot::Snapshot;
 use crate::canvas::Rgb;
 use crate::store::{RegionUpdate, StoreError, StoreErrorKind};
@@ -67,6 +68,16 @@ impl Writer {
             next_id: manifest.next_id,
             ..Self::default()
         }
+    }
+
+    /// A writer whose first commit replaces whatever the folder holds.
+    pub(super) fn replacing(
+        lock: Lock,
+        directory: &Directory,
+        next_id: u64,
+    ) -> Result<Self, StoreError> {
+        let next_id = next_id.max(directory.unused_id()?);
+        Ok(Self { lock: Some(lock), next_id, ..Self::default() })
     }
 
     pub(super) fn take_id(&mut self) -> u64 {
@@ -211,8 +222,7 @@ impl World {
             writer.lock = Some(lock);
         }
         directory.sync_parent()?;
-        let highest = directory.numbered_files()?.iter().map(|&(id, _)| id).max();
-        writer.next_id = writer.next_id.max(highest.unwrap_or(0) + 1);
+        writer.next_id = writer.next_id.max(directory.unused_id()?);
         if writer.has_manifest {
             directory.sync()?;
             writer.settled = true;
@@ -255,7 +265,7 @@ impl World {
         keys.sort();
         keys.dedup();
         let (id, mut updates) = (writer.take_id(), updates.iter().peekable());
-        let mut builder = self.builder(id, [id, id]);
+        let mut builder = self.builder(id, [id, id], now());
         for key in keys {
             let update = updates.next_if(|next| next.0 == key).map(|next| Encoded::update(next.1));
             let mut layers: Vec<_> = update.iter().map(Encoded::layer).collect();
@@ -271,8 +281,8 @@ impl World {
         Ok((Snapshot { background: self.background, log: Some(log), segments }, log_bytes))
     }
 
-    pub(super) fn builder(&self, id: u64, folds: [u64; 2]) -> Builder<'_> {
-        Builder::new(&self.directory, self.background, id, folds, self.limits.buffer_bytes)
+    pub(super) fn builder(&self, id: u64, folds: [u64; 2], time: u64) -> Builder<'_> {
+        Builder::new(&self.directory, self.background, id, folds, time, self.limits.buffer_bytes)
     }
 
     /// Makes `snapshot` the world, on disk and then in memory. Its files must be synced, its log
@@ -308,7 +318,7 @@ impl World {
     pub(super) fn commit_segments(
         &self,
         writer: &mut Writer,
-        change: impl FnOnce(&mut Vec<Arc<super::segment::Segment>>),
+        change: impl FnOnce(&mut Vec<Arc<Segment>>),
     ) -> Result<(), StoreError> {
         let mut snapshot = Snapshot::clone(&*self.snapshot()?);
         change(&mut snapshot.segments);
@@ -336,17 +346,29 @@ impl World {
 
     /// Stops merges, leaves the files quick to open, and gives up the lock to the caller.
     pub(super) fn close(&self) -> Result<Option<Lock>, StoreError> {
+        self.stop(|writer| self.tidy(writer))
+    }
+
+    /// Closes without writing.
+    pub(super) fn abandon(&self) -> Option<Lock> {
+        self.stop(|_| Ok(())).ok().flatten()
+    }
+
+    fn stop(
+        &self,
+        last_work: impl FnOnce(&mut Writer) -> Result<(), StoreError>,
+    ) -> Result<Option<Lock>, StoreError> {
         self.closing.store(true, Ordering::Relaxed);
         let _no_merges = self.merges.write();
         let mut guard = self.writer.lock();
-        let closed = match guard.take() {
+        let stopped = match guard.take() {
             Some(mut writer @ Writer { lock: Some(_), .. }) => {
-                self.tidy(&mut writer).map(|()| writer.lock)
+                last_work(&mut writer).map(|()| writer.lock)
             }
             _ => Ok(None),
         };
         self.snapshot.write().take();
-        closed
+        stopped
     }
 
     fn tidy(&self, writer: &mut Writer) -> Result<(), StoreError> {

@@ -3,10 +3,12 @@
 //! A *whole* record stands for all 256 chunks. A *patch*, which only `MmapStore` writes, replaces
 //! some chunks of an older record.
 
+mod packed;
 pub(super) mod plain;
 mod seal;
 pub(super) mod tile;
 
+pub(super) use packed::Effort;
 pub(super) use seal::{Kind, Sealed};
 
 use super::StoreError;
@@ -19,7 +21,7 @@ impl Region {
     /// The first byte names the compression. A checksum covers the bytes and the region's
     /// position, so a record that is damaged, or filed under another position, is refused.
     pub fn to_record(&self) -> Vec<u8> {
-        plain::write_region(self)
+        write_smallest(self, Effort::Quick)
     }
 
     /// Reads what [`to_record`](Self::to_record) wrote for the region at `pos`, in a world with
@@ -50,6 +52,16 @@ impl LodTile {
     }
 }
 
+/// The region packed, or plain if that is no longer.
+pub(super) fn write_smallest(region: &Region, effort: Effort) -> Vec<u8> {
+    let plain = plain::write_region(region);
+    packed::write(region, effort).filter(|packed| packed.len() < plain.len()).unwrap_or(plain)
+}
+
+pub(super) fn is_packed(record: &Sealed<'_>) -> bool {
+    record.bytes.first() == Some(&packed::COMPRESSION)
+}
+
 pub(super) fn read_region(
     pos: RegionPos,
     background: Rgb,
@@ -57,6 +69,7 @@ pub(super) fn read_region(
 ) -> Result<Region, StoreError> {
     let wire = match record.open(Kind::Region, pos)? {
         (plain::COMPRESSION, body) => plain::read_region(pos, body)?,
+        (packed::COMPRESSION, body) => packed::read(pos, body)?,
         (other, _) => return Err(seal::unknown_compression(other)),
     };
     Ok(Region::from_wire(wire, background))

@@ -1,0 +1,183 @@
+//! What `Worlds` does to a world's folder, apart from opening it.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::directory::{self, Directory, LOCK, MANIFEST, NEXT_MANIFEST};
+use super::disk::At;
+use super::limits::Limits;
+use super::repair::{self, Backup};
+use super::snapshot::Snapshot;
+use super::world::{World, Writer};
+use super::{MmapStore, verify};
+use crate::canvas::Rgb;
+use crate::store::maintenance::Staged;
+use crate::store::{CompactReport, Progress, RegionStore, RepairReport, StoreError, VerifyReport};
+
+/// What a path holds, going by the names in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// A world, which may be damaged.
+    World,
+    /// Nothing, or only what a crash left of a world's creation.
+    Nothing,
+    /// Someone else's files.
+    Foreign,
+}
+
+pub(crate) fn contents(path: &Path) -> Result<Contents, StoreError> {
+    if path.is_file() {
+        return Ok(Contents::Foreign);
+    }
+    let names = Directory::on_disk(path)?.names()?;
+    let is_litter = |name| matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | "lost+found");
+    Ok(if names.iter().any(|name| directory::holds_data(name)) {
+        Contents::World
+    } else if names.iter().any(|name| name == LOCK) || names.iter().all(|name| is_litter(name)) {
+        Contents::Nothing
+    } else {
+        Contents::Foreign
+    })
+}
+
+/// The size of a world's own files.
+pub(crate) fn stored_bytes(path: &Path) -> Result<u64, StoreError> {
+    let names = Directory::on_disk(path)?.names()?;
+    let paths = names.iter().filter(|name| directory::holds_data(name)).map(|name| path.join(name));
+    // A live writer may delete a file at any time.
+    paths.map(|path| or_gone(path.metadata().map(|metadata| metadata.len())).at(&path)).sum()
+}
+
+pub(crate) fn verify(
+    path: &Path,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<VerifyReport, StoreError> {
+    verify::verify(&Directory::on_disk(path)?, progress)
+}
+
+pub(crate) fn compact(
+    path: &Path,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<CompactReport, StoreError> {
+    let (store, bytes_before) = (MmapStore::open(path, Rgb::WHITE)?, stored_bytes(path)?);
+    let damage = store.0.compact(progress)?;
+    store.close()?;
+    Ok(CompactReport { bytes_before, bytes_after: stored_bytes(path)?, damage })
+}
+
+pub(crate) fn repair(
+    path: &Path,
+    backup: Option<&Backup>,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<RepairReport, StoreError> {
+    repair::repair(Directory::on_disk(path)?, Limits::default(), backup, progress)
+}
+
+impl From<MmapStore> for Backup {
+    fn from(store: MmapStore) -> Self {
+        let newest = |snapshot: Arc<Snapshot>| Some(snapshot.segments.last()?.summary.time);
+        Self { time: store.0.snapshot().ok().and_then(newest), store: Arc::new(store) }
+    }
+}
+
+/// A world in a temporary folder.
+pub(crate) struct Staging {
+    store: Arc<MmapStore>,
+    target: PathBuf,
+}
+
+impl Staging {
+    /// Starts a world at `temporary`, in place of what an interrupted attempt left there.
+    pub(crate) fn start(
+        temporary: &Path,
+        target: PathBuf,
+        background: Rgb,
+    ) -> Result<Self, StoreError> {
+        check_vacant(&target)?;
+        let directory = Directory::on_disk(temporary)?;
+        directory.disk.create_folder(&directory.path).at(temporary)?;
+        let lock = directory.lock()?;
+        remove_data(&directory)?;
+        let writer = Writer::replacing(lock, &directory, 1)?;
+        let world =
+            World::new(directory, Limits::default(), Snapshot::empty(background), Some(writer));
+        Ok(Self { store: Arc::new(MmapStore(Arc::new(world))), target })
+    }
+}
+
+impl Staged for Staging {
+    fn store(&self) -> Arc<dyn RegionStore> {
+        self.store.clone()
+    }
+
+    fn publish(self: Box<Self>) -> Result<(), StoreError> {
+        let (world, target) = (&self.store.0, &self.target);
+        self.store.save(&[])?;
+        // The lock keeps another attempt from clearing the folder. Windows cannot rename a folder
+        // that holds an open file.
+        let _lock = world.close()?.filter(|_| cfg!(unix));
+        let renamed =
+            clear(target).and_then(|()| fs::rename(&world.directory.path, target).at(target));
+        if renamed.is_err() {
+            let _ = discard(&world.directory);
+        }
+        renamed.and_then(|()| world.directory.sync_parent())
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        if let Some(_lock) = self.store.0.abandon()
+            && let Err(error) = discard(&self.store.0.directory)
+        {
+            log::warn!("an unfinished world could not be deleted: {error}");
+        }
+    }
+}
+
+fn check_vacant(target: &Path) -> Result<(), StoreError> {
+    let cause = match contents(target)? {
+        Contents::Nothing => return Ok(()),
+        Contents::World => "the world exists already",
+        Contents::Foreign => "this is not a world, and is left alone",
+    };
+    Err(StoreError::invalid(cause)).at(target)
+}
+
+/// Removes an empty folder, or one that a crash left before a world was created in it.
+fn clear(target: &Path) -> Result<(), StoreError> {
+    check_vacant(target)?;
+    if !target.exists() {
+        return Ok(());
+    }
+    let directory = Directory::on_disk(target)?;
+    let _lock = directory.lock()?;
+    check_vacant(target)?;
+    discard(&directory)
+}
+
+/// Removes our files from a folder, and then the folder.
+fn discard(directory: &Directory) -> Result<(), StoreError> {
+    remove_data(directory)?;
+    let path = &directory.path;
+    or_gone(fs::remove_file(path.join(LOCK))).and_then(|()| fs::remove_dir(path)).at(path)
+}
+
+/// The manifest goes first, so that what an interruption leaves is never taken for a sound world.
+fn remove_data(directory: &Directory) -> Result<(), StoreError> {
+    let files = directory.numbered_files()?;
+    [MANIFEST, NEXT_MANIFEST]
+        .map(|name| directory.path.join(name))
+        .into_iter()
+        .chain(files.into_iter().map(|(id, extension)| directory.numbered(id, extension)))
+        .try_for_each(|path| or_gone(fs::remove_file(&path)).at(&path))
+}
+
+fn or_gone<T: Default>(result: std::io::Result<T>) -> std::io::Result<T> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
+        result => result,
+    }
+}

@@ -1,0 +1,64 @@
+//! Checks every byte of a world.
+
+use super::directory::Directory;
+use super::format::Key;
+use super::layer::{self, Layer, Part};
+use super::salvage::{Salvage, note};
+use super::snapshot::SCAN_BATCH;
+use crate::canvas::{Region, Rgb};
+use crate::geometry::RegionPos;
+use crate::store::{Progress, StoreError, VerifyReport};
+
+pub(super) fn verify(
+    directory: &Directory,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<VerifyReport, StoreError> {
+    let salvage = Salvage::open(directory, Rgb::WHITE)?;
+    let keys = salvage.keys()?;
+    let total = keys.len() as u64;
+    let damage = find_damage(&salvage, &keys, |done| progress(Progress { done, total }))?;
+    Ok(VerifyReport { regions: total, damage })
+}
+
+pub(super) fn find_damage(
+    salvage: &Salvage,
+    keys: &[Key],
+    mut progress: impl FnMut(u64),
+) -> Result<Vec<StoreError>, StoreError> {
+    let (snapshot, mut damage, mut done) = (&salvage.snapshot, salvage.damage.clone(), 0);
+    for segment in &snapshot.segments {
+        if (0..segment.len()).any(|index| segment.listed_key(index).is_none()) {
+            damage.push(segment.index_damage());
+        }
+    }
+    for batch in keys.chunks(SCAN_BATCH) {
+        let positions: Vec<_> = batch.iter().map(|key| key.pos()).collect();
+        let checked = snapshot.load(&positions, &Part::BOTH, |pos, layers| {
+            check_tile(&layer::region(pos, snapshot.background, layers)?, layers)?;
+            let (all, _) = salvage.all_layers(pos.into());
+            all.iter().skip(layers.len()).try_for_each(|hidden| check_hidden(pos, hidden))
+        });
+        checked.into_iter().try_for_each(|result| note(result, &mut damage).map(drop))?;
+        done += batch.len() as u64;
+        progress(done);
+    }
+    Ok(damage)
+}
+
+/// Checks that the tile in `layers` can be read, and is the average of `region`.
+pub(super) fn check_tile(region: &Region, layers: &[Layer<'_>]) -> Result<(), StoreError> {
+    match layer::tile(region.pos(), region.background(), layers)? == region.tile() {
+        true => Ok(()),
+        false => Err(layers[0].blame(StoreError::damaged("the tile does not match the pixels"))),
+    }
+}
+
+fn check_hidden(pos: RegionPos, layer: &Layer<'_>) -> Result<(), StoreError> {
+    for part in Part::BOTH {
+        if layer.read(part)?.open(part.kind(layer.whole), pos).is_err() {
+            let cause = "an old record, which a later save has replaced, has a wrong checksum";
+            return Err(layer.blame(StoreError::damaged(cause)));
+        }
+    }
+    Ok(())
+}
