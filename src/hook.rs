@@ -1,7 +1,4 @@
-//! Send hooks: the host's say in what each viewer is sent.
-//!
-//! One shape serves both kinds of world. A [`SendHook<Chunk>`](SendHook) is added to a
-//! [`Batcher`](crate::Batcher), and a hook on Minecraft columns to the sender in `voxel`.
+#![doc = include_str!("../docs/hooks.md")]
 
 use std::fmt;
 use std::sync::Arc;
