@@ -112,7 +112,9 @@ impl ViewLoader {
     pub fn poll_request(&mut self, now: Instant) -> Option<Vec<u8>> {
         self.paused = false;
         let room = self.config.max_in_flight - self.in_flight();
-        if room == 0 {
+        // Filling each small gap in the window at once would make the batches ever smaller.
+        let worthwhile = if self.config.batching { self.config.max_in_flight / 4 } else { 1 };
+        if room < worthwhile.min(self.missing()).max(1) {
             return None;
         }
         self.pace.expire(now);

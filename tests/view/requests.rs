@@ -29,12 +29,14 @@ fn chunks_are_asked_for_once_each_in_rings_from_the_middle() {
 }
 
 #[test]
-fn the_window_fills_with_the_largest_batches_and_opens_with_each_answer() {
+fn the_window_fills_with_the_largest_batches_and_is_refilled_once_a_quarter_is_free() {
     let mut link = Link::looking(ViewConfig::default(), area(0, 0, 100, 100), Detail::Chunks);
-    assert_eq!(link.poll().iter().map(Vec::len).collect::<Vec<_>>(), [4095, 1]);
-    link.unanswered.split_off(4096 - 700).into_iter().for_each(|asked| link.answer(asked));
+    assert_eq!(link.poll().iter().map(Vec::len).collect::<Vec<_>>(), [4095]);
+    link.unanswered.split_off(4095 - 700).into_iter().for_each(|asked| link.answer(asked));
     assert_eq!(link.loader.missing(), 10_000 - 700);
-    assert_eq!(link.poll().iter().map(Vec::len).collect::<Vec<_>>(), [700]);
+    assert!(link.poll().is_empty());
+    link.unanswered.split_off(4095 - 1100).into_iter().for_each(|asked| link.answer(asked));
+    assert_eq!(link.poll().iter().map(Vec::len).collect::<Vec<_>>(), [1101]);
 }
 
 #[test]
