@@ -82,6 +82,17 @@ test("one finger pans and two zoom", async (t) => {
   await showsImage(page, await server.stored("main", [0, -125, 200, 150]), 4);
 });
 
+/** An image at half the size, with the mean of each four pixels. */
+function halved({ width, height, data }) {
+  const means = Buffer.alloc(data.length / 4).map((_, at) => {
+    const [x, y] = [(at >> 2) % (width / 2), Math.floor((at >> 2) / (width / 2))];
+    const first = (y * width + x) * 8 + (at & 3);
+    const below = first + width * 4;
+    return (data[first] + data[first + 4] + data[below] + data[below + 4]) >> 2;
+  });
+  return { width: width / 2, height: height / 2, data: means };
+}
+
 test("tiles paint first, and detail fills in", async (t) => {
   let release;
   const released = new Promise((resolve) => (release = resolve));
@@ -96,6 +107,7 @@ test("tiles paint first, and detail fills in", async (t) => {
   await showsImage(page, await server.stored("main", [-800, -592, 1600, 1184], "--lod"), 8);
   assert.equal(await stat(page, "chunks"), 0);
   release();
+  await showsImage(page, halved(await server.stored("main", [-800, -592, 1600, 1184])));
   await reaches(page, "complete");
   assert.deepEqual([await stat(page, "chunks"), await stat(page, "tiles")], [100 * 74, 8 * 6]);
 });

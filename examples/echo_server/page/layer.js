@@ -23,12 +23,16 @@ const cellIndex = (x, y) => (y & 15) * 16 + (x & 15);
 const pixelIndex = (x, y) => (y & 255) * 256 + (x & 255);
 
 class Sheet {
-  #image = new ImageData(256, 256);
-  #canvas = Object.assign(document.createElement("canvas"), { width: 256, height: 256 });
   /** Transparent where nothing has arrived. */
-  pixels = new Uint32Array(this.#image.data.buffer);
+  pixels = new Uint32Array(256 * 256);
   flags = new Uint8Array(256);
-  changed = true;
+  /**
+   * The cells that have changed since the sheet was last drawn.
+   * @type {Set<number>}
+   */
+  changed = new Set();
+  #image = new ImageData(1, 1);
+  #canvas = document.createElement("canvas");
 
   /**
    * @param {number} x
@@ -39,10 +43,48 @@ class Sheet {
     this.y = y;
   }
 
-  get canvas() {
-    if (this.changed) this.#canvas.getContext("2d")?.putImageData(this.#image, 0, 0);
-    this.changed = false;
+  /**
+   * The sheet as an image. From afar, a shrunken one is quicker to draw and does not shimmer.
+   * @param {number} shrink 1, 2, 4, 8 or 16
+   */
+  canvas(shrink) {
+    const size = 256 / shrink;
+    if (this.#image.width !== size) {
+      this.#image = new ImageData(size, size);
+      this.#canvas.width = this.#canvas.height = size;
+      this.changed = new Set(this.flags.keys());
+    }
+    if (this.changed.size > 0) {
+      const target = new Uint32Array(this.#image.data.buffer);
+      for (const cell of this.changed) shrinkCell(this.pixels, target, cell, shrink);
+      this.changed.clear();
+      this.#canvas.getContext("2d")?.putImageData(this.#image, 0, 0);
+    }
     return this.#canvas;
+  }
+}
+
+/**
+ * Averages each square of `shrink` x `shrink` pixels of one cell, two channels to a sum.
+ * @param {Uint32Array} source
+ * @param {Uint32Array} target
+ * @param {number} cell
+ * @param {number} shrink
+ */
+function shrinkCell(source, target, cell, shrink) {
+  const [left, top, bits] = [(cell & 15) * 16, (cell >> 4) * 16, 31 - Math.clz32(shrink)];
+  for (let y = top; y < top + 16; y += shrink) {
+    for (let x = left; x < left + 16; x += shrink) {
+      let even = 0;
+      let odd = 0;
+      for (let step = 0; step < shrink * shrink; step++) {
+        const color = source[(y + (step >> bits)) * 256 + x + (step & (shrink - 1))];
+        even = (even + (color & 0xff00ff)) | 0;
+        odd = (odd + ((color >>> 8) & 0xff00ff)) | 0;
+      }
+      target[((y >> bits) << (8 - bits)) + (x >> bits)] =
+        ((even >>> (2 * bits)) & 0xff00ff) | (((odd >>> (2 * bits)) & 0xff00ff) << 8);
+    }
   }
 }
 
@@ -66,6 +108,9 @@ export class Layer {
   holds = (x, y) => (this.#flags(x, y) & HELD) !== 0;
 
   /** @type {(x: number, y: number) => boolean} */
+  holdsSheet = (x, y) => this.sheets.get(key(x, y))?.flags.includes(0) === false;
+
+  /** @type {(x: number, y: number) => boolean} */
   isLocked = (x, y) => (this.#flags(x, y) & LOCKED) !== 0;
 
   /**
@@ -81,7 +126,7 @@ export class Layer {
       sheet.pixels[corner + (index >> 4) * 256 + (index & 15)] = pixels[index];
     }
     sheet.flags[cellIndex(x, y)] = locked ? HELD | LOCKED : HELD;
-    sheet.changed = true;
+    sheet.changed.add(cellIndex(x, y));
   }
 
   /** @type {(x: number, y: number, locked: boolean) => void} */
@@ -102,7 +147,7 @@ export class Layer {
     const sheet = this.#sheetOf(x >> 4, y >> 4);
     if (!sheet || !this.holds(x >> 4, y >> 4)) return;
     sheet.pixels[pixelIndex(x, y)] = color;
-    sheet.changed = true;
+    sheet.changed.add(cellIndex(x >> 4, y >> 4));
   };
 
   /**

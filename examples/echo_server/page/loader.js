@@ -7,7 +7,9 @@ import { MAX_BATCH_CHUNKS, MAX_LOD_REGIONS, chunkRequest, tileRequest } from "./
 /** @typedef {[x: number, y: number]} Cell */
 
 const MAX_IN_FLIGHT = 4096;
-/** Farther out than this, or over more regions, only tiles are loaded. A sheet takes 512 KiB. */
+/** Filling each small gap in the window at once would make the batches ever smaller. */
+const MIN_ROOM = MAX_IN_FLIGHT / 4;
+/** Farther out than this, or over more regions, only tiles are loaded. A sheet takes 256 KiB. */
 const MIN_CHUNK_ZOOM = 0.2;
 const MAX_CHUNK_SHEETS = 640;
 const SPARE_SHEETS = 96;
@@ -40,6 +42,26 @@ function* rings(bounds) {
   }
 }
 
+/**
+ * The cells that a layer may lack, a sheet at a time from the middle out. Passing over whole
+ * sheets keeps a pan cheap, however many chunks are in view.
+ * @param {Layer} layer
+ * @param {Bounds} bounds
+ * @returns {Generator<Cell>}
+ */
+function* candidates(layer, { left, top, right, bottom }) {
+  const sheets = { left: left >> 4, top: top >> 4, right: right >> 4, bottom: bottom >> 4 };
+  for (const [x, y] of rings(sheets)) {
+    if (layer.holdsSheet(x, y)) continue;
+    yield* rings({
+      left: Math.max(left, x * 16),
+      top: Math.max(top, y * 16),
+      right: Math.min(right, x * 16 + 15),
+      bottom: Math.min(bottom, y * 16 + 15),
+    });
+  }
+}
+
 /** What is wanted and awaited of one layer. */
 class Wants {
   /** @type {Set<number>} */
@@ -62,7 +84,7 @@ class Wants {
   }
 
   restart() {
-    this.#order = this.bounds && rings(this.bounds);
+    this.#order = this.bounds && candidates(this.layer, this.bounds);
   }
 
   get done() {
@@ -139,7 +161,7 @@ export class Loader {
 
   /** Sends as many requests as may be in flight. */
   ask() {
-    while (this.#room > 0 && (this.#askForTiles() || this.#askForChunks())) {
+    while (this.#room >= MIN_ROOM && (this.#askForTiles() || this.#askForChunks())) {
       if (this.#moved && !this.#timing) {
         this.stats = new Stats();
         this.#timing = true;

@@ -34,10 +34,13 @@ export function render(canvas, camera, loader, marks, cursors) {
   /** @param {import("./layer.js").Layer} layer */
   const drawLayer = ({ sheets, sheetSize }) => {
     const visible = camera.visible(sheetSize);
-    context.imageSmoothingEnabled = sheetSize * camera.zoom * scale < 256;
+    const ratio = 256 / (sheetSize * camera.zoom * scale);
+    const shrink = 2 ** Math.min(Math.max(Math.floor(Math.log2(ratio)), 0), 4);
+    context.imageSmoothingEnabled = ratio > shrink;
     for (const sheet of sheets.values()) {
       if (!contains(visible, sheet.x, sheet.y)) continue;
-      context.drawImage(sheet.canvas, ...place(sheet.x * sheetSize, sheet.y * sheetSize, sheetSize));
+      const square = place(sheet.x * sheetSize, sheet.y * sheetSize, sheetSize);
+      context.drawImage(sheet.canvas(shrink), ...square);
     }
   };
 
