@@ -8,6 +8,8 @@ mod export;
 mod fill;
 mod import;
 mod info;
+mod maintenance;
+mod node;
 mod picture;
 
 use std::process::ExitCode;
@@ -26,8 +28,18 @@ enum Command {
     Fill(fill::Fill),
     /// List each world's regions, bounds and bytes
     Info(info::Info),
+    /// Check every checksum and tile, and list what is damaged
+    Verify(maintenance::Verify),
+    /// Make a consistent copy of every world
+    Backup(maintenance::Backup),
+    /// Merge each world to its smallest form
+    Compact(maintenance::Compact),
+    /// Restore damaged regions from a backup, or else set them aside
+    Repair(maintenance::Repair),
     /// Save a part of a live server's world as a PNG
     Download(download::Download),
+    /// Convert the worlds of a stopped Node server
+    ImportNode(node::ImportNode),
 }
 
 fn main() -> ExitCode {
@@ -38,7 +50,12 @@ fn main() -> ExitCode {
         Command::Export(command) => command.run(),
         Command::Fill(command) => command.run(),
         Command::Info(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Backup(command) => command.run(),
+        Command::Compact(command) => command.run(),
+        Command::Repair(command) => command.run(),
         Command::Download(command) => command.run(),
+        Command::ImportNode(command) => command.run(),
     };
     result.inspect_err(console::complain).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

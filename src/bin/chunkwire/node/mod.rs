@@ -1,0 +1,135 @@
+//! `chunkwire import-node`.
+
+mod leveldb;
+mod region;
+mod settings;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use chunkwire::store::{StoreError, Worlds};
+use chunkwire::{Region, RegionStore, Rgb, WorldName};
+
+use crate::console::{Progress, complain, count, say, warn};
+use crate::data::{self, BATCH_REGIONS, Data};
+use settings::Settings;
+use source::{Source, Unreadable, World};
+
+#[derive(clap::Args)]
+pub struct ImportNode {
+    /// The stopped Node server's folder, or its data folder. It is only read
+    node_data: PathBuf,
+    #[command(flatten)]
+    data: Data,
+}
+
+impl ImportNode {
+    pub fn run(&self) -> Result<()> {
+        let (mut source, worlds) = (Source::open(&self.node_data)?, self.data.open()?);
+        ensure!(
+            !lies_inside(self.data.location.as_ref(), source.folder()),
+            "{worlds} is inside the Node server's data, {}: choose another folder",
+            source.folder().display()
+        );
+        let (mut total, mut failed) = (0, 0);
+        while let Some(world) = source.next_world() {
+            total += 1;
+            match convert(&mut source, &world, &worlds) {
+                Ok(()) => {}
+                // Such a fault is not this world's alone.
+                Err(error) if error.is::<Unreadable>() => return Err(error),
+                Err(error) if error.downcast_ref().is_some_and(StoreError::is_transient) => {
+                    return Err(error);
+                }
+                Err(error) => {
+                    complain(&error);
+                    failed += 1;
+                    source.skip(&world)?;
+                }
+            }
+        }
+        ensure!(total > 0, "{}: there are no worlds here", source.folder().display());
+        say(
+            "Not carried over, for any world: passwords, bans, the whitelist and the server's settings.",
+        )?;
+        ensure!(failed == 0, "{failed} of {} could not be imported", count(total, "world"));
+        Ok(())
+    }
+}
+
+fn convert(source: &mut Source, world: &World, worlds: &Worlds) -> Result<()> {
+    let (name, settings) = source.describe(world)?;
+    let background = settings.background;
+    let progress = Progress::new(format_args!("converting, at {name}"), 1);
+    let regions = std::iter::from_fn(move || {
+        let (done, total) = source.progress();
+        progress.set(done, total);
+        source.next_region(world, background).transpose()
+    });
+    if worlds.contains(name)? {
+        // An earlier run may have come this far.
+        let same =
+            data::using(worlds.reader(name)?, |store| holds_exactly(store, background, regions))?;
+        ensure!(
+            same,
+            "{worlds}: world {name} already exists, with other contents, and is left as it is"
+        );
+        say(format_args!("{name}: already exists, with the same contents"))?;
+    } else {
+        let new = worlds.create(name, background)?;
+        let saved = save_all(&*new.store(), regions)?;
+        new.publish()?;
+        say(format_args!("{name}: imported {}, on {background}", count(saved, "region")))?;
+    }
+    list_losses(name, &settings)
+}
+
+fn save_all(
+    store: &dyn RegionStore,
+    regions: impl Iterator<Item = Result<Region>>,
+) -> Result<usize> {
+    let (mut updates, mut saved) = (Vec::new(), 0);
+    for region in regions {
+        updates.push(region?.into());
+        saved += 1;
+        if updates.len() == BATCH_REGIONS {
+            store.save(&std::mem::take(&mut updates))?;
+        }
+    }
+    store.save(&updates)?;
+    Ok(saved)
+}
+
+fn holds_exactly(
+    store: &dyn RegionStore,
+    background: Rgb,
+    regions: impl Iterator<Item = Result<Region>>,
+) -> Result<bool> {
+    let mut matched = 0;
+    for region in regions {
+        let region = region?;
+        if store.load_regions(&[region.pos()]).pop().transpose()?.flatten() != Some(region) {
+            return Ok(false);
+        }
+        matched += 1;
+    }
+    Ok(store.background() == background && store.list_regions()?.len() == matched)
+}
+
+fn list_losses(name: WorldName, settings: &Settings) -> Result<()> {
+    if !settings.dropped.is_empty() {
+        say(format_args!("{name}: not carried over: {}", settings.dropped.join(", ")))?;
+    }
+    if !settings.guards.is_empty() {
+        let guards = settings.guards.join(" and ");
+        warn(format_args!("world {name} {guards}; now anyone can draw on its unprotected chunks"));
+    }
+    Ok(())
+}
+
+/// Whether `path`, which need not exist, is `folder` or lies below it.
+fn lies_inside(path: &Path, folder: &Path) -> bool {
+    let existing = path.ancestors().find_map(|part| Path::new(".").join(part).canonicalize().ok());
+    existing.zip(folder.canonicalize().ok()).is_some_and(|(path, folder)| path.starts_with(folder))
+}

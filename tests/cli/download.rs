@@ -1,0 +1,153 @@
+//! Downloads from the real server, and from servers that misbehave.
+
+use std::collections::HashSet;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use chunkwire::codec::{ClientPacket, Codec, Phase, ServerPacket};
+use chunkwire::{Chunk, ChunkPos, Rgb};
+use tungstenite::{Message, WebSocket};
+
+use crate::harness::{Folder, Picture};
+use crate::support::server::Server;
+
+/// Runs `serve` on the first connection, and returns the URL.
+fn mock(serve: impl FnOnce(TcpStream) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("ws://{}", listener.local_addr().unwrap());
+    thread::spawn(move || serve(listener.accept().unwrap().0));
+    url
+}
+
+struct Peer(WebSocket<TcpStream>);
+
+impl Peer {
+    fn accept(stream: TcpStream) -> Self {
+        stream.set_nodelay(true).unwrap();
+        Self(tungstenite::accept(stream).unwrap())
+    }
+
+    /// Lets the client in without a rank, as a restricted world does.
+    fn admit(stream: TcpStream) -> Self {
+        let mut peer = Self::accept(stream);
+        peer.send(&[5, 3]);
+        assert_eq!(*peer.0.read().unwrap().into_data(), *b"main\xDD\x63");
+        peer.send(&[0, 1, 0, 0, 0]);
+        peer
+    }
+
+    fn send(&mut self, packet: &[u8]) -> bool {
+        self.0.send(Message::binary(packet.to_vec())).is_ok()
+    }
+
+    /// Answers single requests in grey, until `allow` refuses one or anything else comes.
+    fn answer(mut self, mut allow: impl FnMut(ChunkPos) -> bool) {
+        while let Ok(Message::Binary(request)) = self.0.read()
+            && let Ok(ClientPacket::ChunkRequest(pos)) =
+                Codec::default().decode_client(&request, Phase::Joined)
+            && allow(pos)
+        {
+            let (mut rle, mut packet) = (Vec::new(), Vec::new());
+            let chunk = Chunk::filled(pos, Rgb([99; 3])).encode(&mut rle);
+            Codec::default().encode_server(&ServerPacket::Chunk(chunk), &mut packet).unwrap();
+            self.send(&packet);
+        }
+    }
+
+    fn linger(mut self) {
+        while self.0.read().is_ok() {}
+    }
+}
+
+#[track_caller]
+fn fails(url: &str, flags: &str, cause: &str) {
+    let folder = Folder::new();
+    folder
+        .fails(&format!("download {url} main out.png --pixels 0,0,32,600 {flags}"), &[url, cause]);
+    assert!(folder.files(".").is_empty());
+}
+
+#[test]
+fn a_download_equals_an_export() {
+    let folder = Folder::new();
+    folder.ok("fill data main --regions -66,-1,68,2 --pattern art");
+    let server = Server::start(folder.path("data"));
+    for options in ["-16500,-9,16600,20", "-16500,-300,16600,700 --lod"] {
+        let url = server.url().replace("ws:", "http:");
+        folder.ok(&format!("download {url}/main main live.png --no-pace --pixels {options}"));
+        assert_eq!(Picture::read(&folder.path("live.png")), folder.export("data main", options));
+    }
+}
+
+#[test]
+fn it_stays_under_the_node_servers_limit_unless_told_not_to() {
+    let limited = |stream| {
+        let (mut loaded, start) = (HashSet::new(), Instant::now());
+        Peer::admit(stream).answer(|pos| {
+            loaded.insert(pos.region());
+            loaded.len() <= 350 || start.elapsed() >= Duration::from_secs(5)
+        });
+    };
+    let folder = Folder::new();
+    let download = |url| format!("download {url} main out.png --pixels 0,0,128000,1 --no-batch");
+    folder.fails(&format!("{} --no-pace", download(mock(limited))), &["the connection"]);
+    folder.ok(&download(mock(limited)));
+    assert!(Picture::read(&folder.path("out.png")).pixels == [[99; 3]; 128_000]);
+}
+
+#[test]
+fn a_server_that_turns_us_away_leaves_a_message_and_no_file() {
+    let captcha = mock(|stream| {
+        let mut peer = Peer::accept(stream);
+        peer.send(&[5, 0]);
+        peer.linger();
+    });
+    fails(&captcha, "", "captcha");
+
+    let banned = mock(|stream| {
+        let mut peer = Peer::accept(stream);
+        peer.0.send(Message::text("You are banned.\x1b[2J")).unwrap();
+        peer.0.close(None).unwrap();
+        peer.linger();
+    });
+    fails(&banned, "", r"You are banned.\u{1b}[2J");
+
+    let forbidden = mock(|mut stream| {
+        assert_ne!(stream.read(&mut [0; 4096]).unwrap(), 0);
+        stream.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n").unwrap();
+        let _ = stream.read_to_end(&mut Vec::new());
+    });
+    fails(&forbidden, "", "403");
+
+    let garbled = mock(|stream| {
+        let mut peer = Peer::admit(stream);
+        peer.send(&[2, 0, 0]);
+        peer.linger();
+    });
+    fails(&garbled, "--no-batch", "malformed");
+
+    fails(&mock(drop), "", "cannot connect");
+    fails(&mock(drop).replace("ws:", "wss:"), "", "cannot connect");
+    fails(&mock(|stream| Peer::admit(stream).answer(|_| true)), "", "try --no-batch");
+    let dropped = mock(|stream| Peer::admit(stream).answer(|pos| pos.y() < 33));
+    fails(&dropped, "--no-batch", "dropped the connection");
+}
+
+#[test]
+fn a_silent_server_is_given_up_on() {
+    let before_handshake = mock(|mut stream| drop(stream.read_to_end(&mut Vec::new())));
+    let before_join = mock(|stream| Peer::accept(stream).linger());
+    let only_ticking = mock(|stream| {
+        let mut peer = Peer::admit(stream);
+        while peer.send(&[1, 0, 0, 0, 0]) {
+            thread::sleep(Duration::from_millis(200));
+        }
+    });
+    thread::scope(|scope| {
+        for url in [before_handshake, before_join, only_ticking] {
+            scope.spawn(move || fails(&url, "", "has not answered for 30 s"));
+        }
+    });
+}

@@ -1,0 +1,16 @@
+//! The `chunkwire` command, run as an operator would run it.
+
+#![cfg(feature = "cli")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_pictures;
+mod download;
+mod harness;
+mod maintenance;
+mod node_databases;
+mod node_worlds;
+mod pictures;
+mod real_data;
+mod usage;
