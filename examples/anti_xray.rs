@@ -50,7 +50,7 @@ fn main() -> Result<()> {
 fn read(path: &Path) -> Result<Vec<Column>> {
     let recording = Recording::read(&fs::read(path)?)?;
     if recording.ignored > 0 {
-        eprintln!("ignored {} packets that change no loaded column", recording.ignored);
+        eprintln!("packets ignored because they change no loaded column: {}", recording.ignored);
     }
     Ok(recording.columns())
 }
