@@ -5,8 +5,11 @@ mod contract;
 #[path = "../support/data.rs"]
 #[allow(dead_code, reason = "shared with other tests")]
 mod data;
+mod fixture;
 mod maintenance;
 mod records;
 mod repair;
+#[cfg(unix)]
+mod scale;
 mod site;
 mod worlds;

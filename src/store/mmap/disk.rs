@@ -48,6 +48,8 @@ pub(super) trait Mapping: Send + Sync {
     fn bytes(&self) -> &[u8];
     /// Hints that a range is about to be read.
     fn will_need(&self, _range: Range<usize>) {}
+    /// Takes the pages out of this process's resident memory. They stay in the page cache.
+    fn release(&self) {}
 }
 
 /// Names the file in an error.
@@ -196,5 +198,13 @@ impl Mapping for Mmap {
             let _ =
                 self.advise_range(memmap2::Advice::WillNeed, start, STEP.min(range.end - start));
         }
+    }
+
+    #[cfg(unix)]
+    #[expect(unsafe_code, reason = "advice on a mapping")]
+    fn release(&self) {
+        // SAFETY: the mapping is shared and read-only, and its file never changes, so each page
+        // comes back with the same bytes, also for a thread that is reading it now.
+        let _ = unsafe { self.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
     }
 }

@@ -14,6 +14,8 @@ mod repair;
 mod salvage;
 mod segment;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 pub(super) mod tools;
 mod verify;
 mod world;

@@ -6,6 +6,7 @@
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::UNIX_EPOCH;
 
 use byteorder::{ByteOrder, LE, ReadBytesExt};
@@ -26,6 +27,8 @@ const KEY_BYTES: usize = 8;
 const WHOLE: u64 = 1 << 63;
 /// Ranges that are closer than this are asked of the kernel as one.
 const ADVICE_GAP_BYTES: usize = 32 << 10;
+/// How much Linux maps around a page that is touched.
+const FAULT_BYTES: usize = 64 << 10;
 
 /// What both the manifest and the segment's footer say of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +117,8 @@ pub(super) struct Segment {
     pub(super) path: PathBuf,
     pub(super) summary: Summary,
     map: Box<dyn Mapping>,
+    /// About how much has been read since the pages were last released.
+    touched: AtomicUsize,
 }
 
 impl Segment {
@@ -124,7 +129,7 @@ impl Segment {
             let cause = format!("the file is cut to {size} of its {} bytes", summary.file_bytes());
             return Err(StoreError::damaged(cause)).at(&path);
         }
-        Ok(Self { map: file.map().at(&path)?, path, summary })
+        Ok(Self { map: file.map().at(&path)?, path, summary, touched: AtomicUsize::new(0) })
     }
 
     /// The background and summary that a segment gives for itself.
@@ -256,14 +261,29 @@ impl Segment {
             }
             near
         });
-        ranges.into_iter().for_each(|range| self.map.will_need(range));
+        ranges.into_iter().for_each(|range| self.will_need(range));
+    }
+
+    fn will_need(&self, range: Range<usize>) {
+        self.touched.fetch_add(range.len() + FAULT_BYTES, Ordering::Relaxed);
+        self.map.will_need(range);
+    }
+
+    pub(super) fn resident_bytes(&self) -> usize {
+        self.touched.load(Ordering::Relaxed).min(self.map.bytes().len())
+    }
+
+    pub(super) fn release(&self) {
+        if self.touched.swap(0, Ordering::Relaxed) > 0 {
+            self.map.release();
+        }
     }
 
     /// Asks the kernel for a stretch of the index.
     pub(super) fn will_scan(&self, indices: Range<usize>) {
         let end = indices.end.min(self.len());
         for (start, size) in [(self.entries_start(), ENTRY_BYTES), (self.keys_start(), KEY_BYTES)] {
-            self.map.will_need(start + indices.start * size..start + end * size);
+            self.will_need(start + indices.start * size..start + end * size);
         }
     }
 }

@@ -14,7 +14,9 @@ use crate::geometry::RegionPos;
 use crate::store::{Loaded, StoreError};
 
 /// How many regions of a scan are asked of the kernel at once.
-pub(super) const SCAN_BATCH: usize = 256;
+pub(super) const SCAN_BATCH: usize = 64;
+/// Mapped pages count as the process's memory, so they are released after this much has been read.
+const RESIDENT_BYTES: usize = 24 << 20;
 
 #[derive(Clone)]
 pub(super) struct Snapshot {
@@ -72,6 +74,11 @@ impl Snapshot {
         positions: &[RegionPos],
         parts: &[Part],
     ) -> (Vec<Layer<'_>>, Vec<Result<Range<usize>, StoreError>>) {
+        if self.segments.iter().map(|segment| segment.resident_bytes()).sum::<usize>()
+            > RESIDENT_BYTES
+        {
+            self.segments.iter().for_each(|segment| segment.release());
+        }
         let mut layers = Vec::with_capacity(positions.len());
         let found: Vec<_> = positions
             .iter()

@@ -1,0 +1,208 @@
+//! Drives a store with seeded saves, restarts and compactions, beside a model of what it may show.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::sim::{Media, SimDisk};
+use super::{BACKGROUND, TINY, directory, open};
+use crate::canvas::{Chunk, LodTile, Region, Rgb};
+use crate::geometry::{ChunkMask, RegionPos};
+use crate::store::mmap::{MmapStore, verify};
+use crate::store::{RegionStore, RegionUpdate, StoreError, StoreErrorKind};
+
+pub(super) type State = Arc<BTreeMap<RegionPos, (Region, LodTile)>>;
+
+pub(super) fn positions() -> [RegionPos; 4] {
+    [(0, 0), (1, 0), (-1, 5), (7, 7)].map(|(x, y)| RegionPos::new(x, y).unwrap())
+}
+
+/// Everything that a store shows.
+pub(super) fn read(store: &MmapStore) -> Result<State, StoreError> {
+    let listed = store.list_regions()?;
+    let loaded = store.load_regions(&positions()).into_iter().zip(store.load_tiles(&positions()));
+    let mut state = BTreeMap::new();
+    for (pos, (region, tile)) in positions().into_iter().zip(loaded) {
+        let (region, tile) = (region?, tile?);
+        assert_eq!([region.is_some(), tile.is_some()], [listed.contains(&pos); 2]);
+        state.extend(region.zip(tile).map(|both| (pos, both)));
+    }
+    Ok(Arc::new(state))
+}
+
+pub(super) fn damage(disk: &SimDisk) -> Vec<StoreError> {
+    match verify::verify(&directory(disk), &mut |_| ()) {
+        Err(error) if error.kind() == StoreErrorKind::Invalid => Vec::new(),
+        report => report.unwrap().damage,
+    }
+}
+
+/// The editor's side of a store: what it has drawn, and which of that is not known to be saved.
+#[derive(Default)]
+pub(super) struct Editor {
+    pub(super) state: State,
+    unsaved: BTreeMap<RegionPos, ChunkMask>,
+}
+
+impl Editor {
+    /// Gives a chunk some pixels of one shade. Shade 0 erases it.
+    pub(super) fn draw(&mut self, pos: RegionPos, index: u8, shade: u8) {
+        let mut chunk = Chunk::filled(pos.chunk(index), BACKGROUND);
+        (0..shade).for_each(|pixel| chunk.set_pixel(pixel, Rgb([shade, 0, 255])));
+        chunk.set_protected(shade % 2 == 1);
+        let blank = || (Region::new(pos, BACKGROUND), LodTile::filled(BACKGROUND));
+        let (region, tile) = Arc::make_mut(&mut self.state).entry(pos).or_insert_with(blank);
+        region.set_chunk(&chunk);
+        region.rebuild();
+        tile.set(index, chunk.average());
+        self.unsaved.entry(pos).or_default().insert(index);
+    }
+
+    /// Makes the next save of a region that has been drawn in replace all of it.
+    pub(super) fn replace(&mut self, pos: RegionPos) {
+        self.unsaved.insert(pos, ChunkMask::FULL);
+    }
+
+    pub(super) fn save(&mut self, store: &MmapStore) -> Result<(), StoreError> {
+        let update = |(pos, &mask)| RegionUpdate::new(self.state[pos].0.clone(), mask);
+        store.save(&self.unsaved.iter().map(update).collect::<Vec<_>>())?;
+        self.unsaved.clear();
+        Ok(())
+    }
+}
+
+pub(super) struct Driver {
+    pub(super) disk: SimDisk,
+    pub(super) rng: Rng,
+    store: Option<MmapStore>,
+    editor: Editor,
+    /// The last save that returned, and each one tried since.
+    allowed: Vec<State>,
+    /// How many calls have failed.
+    pub(super) failures: usize,
+}
+
+/// The disk at some moment, and what it may hold if the power fails then.
+pub(super) struct Moment {
+    pub(super) media: Media,
+    allowed: Vec<State>,
+}
+
+impl Moment {
+    /// Cuts the power, and checks what the next writer finds.
+    pub(super) fn check_power_loss(&self, rng: &mut Rng, context: &dyn Fn() -> String) {
+        let disk = self.media.after_power_loss(rng);
+        let found = open(&disk, TINY).and_then(|store| {
+            let found = read(&store);
+            store.0.abandon();
+            found
+        });
+        let found = found.unwrap_or_else(|error| panic!("{}: {error}", context()));
+        assert!(self.allowed.contains(&found), "{}: a save is lost or half there", context());
+        if rng.usize(..8) == 0 {
+            let damage = damage(&disk);
+            assert!(damage.is_empty(), "{}: {damage:?}", context());
+        }
+    }
+}
+
+impl Driver {
+    pub(super) fn new(seed: u64) -> Self {
+        let (disk, editor) = (SimDisk::default(), Editor::default());
+        let allowed = vec![editor.state.clone()];
+        Self { disk, rng: Rng::with_seed(seed), store: None, editor, allowed, failures: 0 }
+    }
+
+    /// Takes a random step, and gives the moments during it. The last is after it.
+    pub(super) fn step(&mut self) -> Vec<Moment> {
+        self.disk.0.lock().history = Some(Vec::new());
+        let mut rng = self.rng.fork();
+        let result = match rng.usize(..16) {
+            0 | 1 => self.store.take().map_or(Ok(()), |store| store.close()),
+            2 | 3 => {
+                self.kill();
+                Ok(())
+            }
+            4 => self.store().and_then(|store| store.0.compact(&mut |_| ())).map(drop),
+            _ => self.draw(&mut rng),
+        };
+        let history = self.disk.0.lock().history.take().unwrap();
+        let during = |media| Moment { media, allowed: self.allowed.clone() };
+        let mut moments: Vec<_> = history.into_iter().map(during).collect();
+        if let Err(error) = result {
+            assert!(error.is_transient() && error.place().is_some(), "{error:?}");
+            self.failures += 1;
+        } else if self.editor.unsaved.is_empty() && self.is_acknowledged() {
+            self.allowed = vec![self.editor.state.clone()];
+        }
+        moments.push(self.moment());
+        moments
+    }
+
+    /// Whether the editor's state came from its own save, and not from opening.
+    fn is_acknowledged(&self) -> bool {
+        self.allowed.last().is_some_and(|last| Arc::ptr_eq(last, &self.editor.state))
+    }
+
+    pub(super) fn moment(&self) -> Moment {
+        Moment { media: self.disk.0.lock().media.clone(), allowed: self.allowed.clone() }
+    }
+
+    fn kill(&mut self) {
+        self.store.take().and_then(|store| store.0.abandon());
+    }
+
+    /// Goes on from a power loss at `moment`.
+    pub(super) fn restart_from(&mut self, moment: Moment) {
+        self.kill();
+        (self.disk, self.allowed) = (moment.media.after_power_loss(&mut self.rng), moment.allowed);
+        self.editor = Editor::default();
+    }
+
+    fn store(&mut self) -> Result<&MmapStore, StoreError> {
+        if self.store.is_none() {
+            let store = open(&self.disk, TINY)?;
+            self.editor = Editor { state: read(&store)?, ..Editor::default() };
+            assert!(self.allowed.contains(&self.editor.state), "a save is lost or half there");
+            self.store = Some(store);
+        }
+        Ok(self.store.as_ref().unwrap())
+    }
+
+    pub(super) fn draw(&mut self, rng: &mut Rng) -> Result<(), StoreError> {
+        self.store()?;
+        for _ in 0..rng.usize(1..4) {
+            let pos = rng.choice(positions()).unwrap();
+            self.editor.draw(pos, rng.u8(..4) * 85, rng.u8(..).saturating_sub(30));
+            if rng.usize(..12) == 0 {
+                self.editor.replace(pos);
+            }
+        }
+        self.allowed.push(self.editor.state.clone());
+        let store = self.store.as_ref().unwrap();
+        let saved = self.editor.save(store);
+        // Loads go on whether or not saves fail, unless a read itself is made to fail.
+        match read(store) {
+            Ok(shown) if saved.is_ok() => {
+                assert!(shown == self.editor.state, "a save is not shown")
+            }
+            Ok(shown) => assert!(self.allowed.contains(&shown), "half of a failed save is shown"),
+            Err(error) => assert!(error.to_string().contains("simulated"), "{error}"),
+        }
+        saved
+    }
+
+    /// Saves once more and closes, and checks that the disk is then sound, exact and tidy.
+    pub(super) fn finish(mut self) {
+        self.draw(&mut Rng::with_seed(0)).unwrap();
+        self.store.take().unwrap().close().unwrap();
+        let disk = self.moment().media.after_power_loss(&mut self.rng);
+        let store = open(&disk, TINY).unwrap();
+        assert!(read(&store).unwrap() == self.editor.state, "the last save is lost");
+        assert!(damage(&disk).is_empty());
+        let files = self.disk.files().into_keys();
+        let files: Vec<_> = files.filter(|path| path.extension().unwrap() != "set-aside").collect();
+        assert_eq!(files.len(), store.0.snapshot().unwrap().segments.len() + 2, "{files:?}");
+    }
+}

@@ -1,0 +1,38 @@
+//! Merging keeps the number of files, and the bytes written, logarithmic.
+
+use super::driver::Editor;
+use super::sim::SimDisk;
+use super::{TINY, open};
+use crate::geometry::RegionPos;
+use crate::store::mmap::limits::Limits;
+use crate::store::{RegionStore, RegionUpdate};
+
+/// An update of a region that no other number gives.
+fn update(number: i32) -> RegionUpdate {
+    let (pos, mut editor) = (RegionPos::new(number % 50, number / 50).unwrap(), Editor::default());
+    editor.draw(pos, 0, 1);
+    RegionUpdate::new(editor.state[&pos].0.clone(), [0].into_iter().collect())
+}
+
+#[test]
+fn a_thousand_folds_leave_few_segments_and_rewrite_each_byte_a_few_times() {
+    let disk = SimDisk::default();
+    let store = open(&disk, Limits { log_layers: 0, buffer_bytes: 1 << 20, ..TINY }).unwrap();
+    let mut most_segments = 0;
+    for fold in 0..1024 {
+        store.save(&(0..16).map(|index| update(16 * fold + index)).collect::<Vec<_>>()).unwrap();
+        most_segments = most_segments.max(store.0.snapshot().unwrap().segments.len());
+    }
+    let stored: usize = disk.files().values().map(Vec::len).sum();
+    assert!(most_segments <= 13, "{most_segments} segments");
+    assert!(disk.0.lock().bytes_written <= 11 * stored);
+    assert_eq!(store.list_regions().unwrap().len(), 16 * 1024);
+}
+
+#[test]
+fn a_world_that_is_only_open_briefly_is_merged_too() {
+    let disk = SimDisk::default();
+    let limits = Limits { closed_log_bytes: 0, ..Limits::default() };
+    (0..64).for_each(|number| open(&disk, limits).unwrap().save(&[update(number)]).unwrap());
+    assert!(disk.files().len() <= 12, "{:?}", disk.files().keys());
+}

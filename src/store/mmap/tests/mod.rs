@@ -1,0 +1,54 @@
+//! The store on a simulated disk that fails, loses power and corrupts files.
+
+mod damage;
+mod driver;
+mod faults;
+mod merging;
+mod power_loss;
+mod sim;
+
+use std::sync::Arc;
+
+use super::MmapStore;
+use super::directory::Directory;
+use super::limits::Limits;
+use super::world::World;
+use crate::canvas::Rgb;
+use crate::store::{StoreError, contract};
+use sim::SimDisk;
+
+const BACKGROUND: Rgb = Rgb([4, 5, 6]);
+
+/// A few saves fold the log, a few folds merge, every buffer spills, and no thread is used.
+const TINY: Limits = Limits {
+    logged_save_bytes: 700,
+    log_bytes: 2000,
+    log_layers: 6,
+    closed_log_bytes: 400,
+    closing_merge_bytes: 4000,
+    background_segments: 0,
+    buffer_bytes: 128,
+};
+
+fn directory(disk: &SimDisk) -> Directory {
+    Directory { disk: Arc::new(disk.clone()), path: "/data/main".into() }
+}
+
+fn open(disk: &SimDisk, limits: Limits) -> Result<MmapStore, StoreError> {
+    Ok(MmapStore(Arc::new(World::open(directory(disk), BACKGROUND, limits)?)))
+}
+
+/// How many seeded runs to make: `quick`, times `CHUNKWIRE_TEST_SCALE` if that is set.
+fn runs(quick: u64) -> u64 {
+    quick * std::env::var("CHUNKWIRE_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
+#[test]
+fn the_contract_holds_while_threads_merge_all_the_time() {
+    let data = tempfile::tempdir().unwrap();
+    contract::check(|name, background| {
+        let directory = Directory::on_disk(&data.path().join(name.as_str())).unwrap();
+        let limits = Limits { background_segments: 6, buffer_bytes: 1024, ..TINY };
+        MmapStore(Arc::new(World::open(directory, background, limits).unwrap()))
+    });
+}
