@@ -1,0 +1,174 @@
+//! The main job, end to end.
+
+use std::io::Write;
+use std::process::Command;
+
+use chunkwire::codec::ClientPacket;
+use chunkwire::store::Worlds;
+use chunkwire::{Edit, RegionRect, Rgb, pattern};
+use tungstenite::Message;
+
+use crate::support::client::{Client, chunks_in};
+use crate::support::server::{PASSWORD, Server, example};
+use crate::{RED, at, eventually, fill, noise, view};
+
+#[test]
+fn cold_views_arrive_whole_in_few_batches() {
+    let data = tempfile::tempdir().unwrap();
+    fill(data.path(), "main", 6);
+    for side in [64, 90] {
+        let (server, view) = (Server::start(data.path()), view(side));
+        let answers = Client::join(server.port, "main").fetch(&view);
+        assert!(
+            answers.messages.iter().all(|message| message[0] == 0x0B && message.len() <= 512 << 10)
+        );
+        assert!(answers.messages.len() <= 24, "{} messages", answers.messages.len());
+        println!("{} cold chunks came in {} messages", view.len(), answers.messages.len());
+        assert!(view.iter().all(|pos| answers.items[pos][14..] == noise(*pos).pixels()[..]));
+    }
+}
+
+#[test]
+fn cold_tiles_come_in_few_messages_and_agree_with_full_detail() {
+    let data = tempfile::tempdir().unwrap();
+    fill(data.path(), "main", 8);
+    let server = Server::start(data.path());
+    let mut client = Client::join(server.port, "main");
+    let tiles = client.fetch_tiles(RegionRect::new(-16, -16, 32, 32).unwrap());
+    assert!(tiles.messages.len() <= 16, "{} messages", tiles.messages.len());
+    let chunks = client.fetch(&view(128)).items;
+    assert_eq!(chunks.len(), 16_384);
+    for (pos, packet) in chunks {
+        let mean = |channel: usize| {
+            (packet[14 + channel..].iter().step_by(3).map(|&byte| u32::from(byte)).sum::<u32>()
+                / 256) as u8
+        };
+        assert_eq!(
+            tiles.items[&pos.region()][3 * usize::from(pos.index())..][..3],
+            [0, 1, 2].map(mean)
+        );
+    }
+}
+
+#[test]
+fn a_first_run_draws_a_picture_in_the_current_folder_and_keeps_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(example("echo_server"));
+    command
+        .args(["--listen", "127.0.0.1:0"])
+        .current_dir(&folder)
+        .env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD);
+    let server = Server::spawn(&mut command);
+    let mut admin = Client::admin(server.port, "main");
+    assert_eq!(admin.chunk(at(-5, 9)), pattern::art(at(-5, 9), 0));
+    admin.edit(Edit::Erase(at(-5, 9), RED));
+    admin.wait_for(|message| message[0] == 0x02);
+    assert!(server.stop().success());
+    let server = Server::spawn(&mut command);
+    assert_eq!(Client::join(server.port, "main").chunk(at(-5, 9)).pixel(0), RED);
+}
+
+#[test]
+fn odd_names_get_worlds_of_their_own_and_both_signals_save_them() {
+    let data = tempfile::tempdir().unwrap();
+    let names = ["...", "con", "1", "a", "a.", "nul.txt", ".a"];
+    for (signal, y) in [("INT", 0), ("TERM", 1)] {
+        let mut server = Server::start(data.path());
+        for (number, name) in (0..).zip(names) {
+            let mut admin = Client::admin(server.port, name);
+            admin.edit(Edit::Erase(at(0, y), Rgb([number; 3])));
+            admin.wait_for(|message| message[0] == 0x02);
+        }
+        server.signal(signal);
+        assert!(server.child.wait().unwrap().success());
+    }
+    let server = Server::start(data.path());
+    for (number, name) in (0..).zip(names) {
+        let mut client = Client::join(server.port, name);
+        assert_eq!(
+            [0, 1].map(|y| client.chunk(at(0, y)).pixel(0)),
+            [Rgb([number; 3]); 2],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_visit_creates_no_files_and_an_idle_world_is_let_go() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::spawn(Server::command(data.path()).args(["--idle-seconds", "0"]));
+    let mut admin = Client::admin(server.port, "main");
+    admin.fetch(&view(20));
+    assert_eq!(data.path().read_dir().unwrap().count(), 0);
+    admin.edit(Edit::Erase(at(0, 0), RED));
+    let (worlds, name) = (Worlds::open(data.path()).unwrap(), "main".parse().unwrap());
+    eventually("the first save", || worlds.contains(name).unwrap());
+    assert!(worlds.writer(name, Rgb::WHITE).err().unwrap().to_string().contains("in use"));
+    drop(admin);
+    eventually("the world is closed", || worlds.writer(name, Rgb::WHITE).is_ok());
+}
+
+#[test]
+fn requests_far_past_the_limits_are_slowed_and_all_answered() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let mut client = Client::join(server.port, "main");
+    let scattered: Vec<_> = (0..5 * 4095).map(|x| at(16 * x, 0)).collect();
+    client.fetch(&scattered);
+}
+
+#[test]
+fn edits_sent_just_before_an_abrupt_close_are_all_kept() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let scattered: Vec<_> = (0..1000).map(|x| at(16 * x, 0)).collect();
+    let frame = |x: i32| {
+        [&[0x82, 0x80 | 13, 0, 0, 0, 0], &x.to_le_bytes()[..], &[0; 4], &RED.0, &[0; 2]].concat()
+    };
+    let mut admin = Client::admin(server.port, "main");
+    admin
+        .socket
+        .get_mut()
+        .write_all(&scattered.iter().flat_map(|pos| frame(pos.x())).collect::<Vec<_>>())
+        .unwrap();
+    drop(admin);
+    let mut client = Client::join(server.port, "main");
+    eventually("every edit is applied", || {
+        client
+            .fetch(&scattered)
+            .items
+            .values()
+            .all(|packet| chunks_in(packet)[0].decode().pixel(0) == RED)
+    });
+}
+
+#[test]
+fn chat_is_relayed_in_both_formats_within_its_world() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let mut json = Client::connect(server.port, "/other?x=1&chat=v2").unwrap().enter("main");
+    let (mut plain, mut elsewhere) =
+        (Client::admin(server.port, "main"), Client::join(server.port, "other"));
+    plain.say("hello");
+    assert_eq!(plain.hear(), "2: hello");
+    assert_eq!(json.hear().parse::<serde_json::Value>().unwrap()["data"]["message"], "hello");
+    elsewhere.say("/help");
+    assert_eq!(elsewhere.hear(), "The only command is /adminlogin PASSWORD.");
+}
+
+#[test]
+fn a_violation_is_named_in_the_close_frame() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    for (message, reason) in
+        [(vec![0; 7], "message length at byte 0 is 7"), (vec![0; 32_769], "32768")]
+    {
+        let mut client = Client::join(server.port, "main");
+        client.send(ClientPacket::RankCheck(1));
+        client.socket.send(Message::binary(message)).unwrap();
+        let Message::Close(Some(frame)) = client.socket.read().unwrap() else {
+            panic!("still connected")
+        };
+        assert!(frame.reason.contains(reason), "{frame}");
+    }
+}
