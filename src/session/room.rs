@@ -152,7 +152,6 @@ impl Room {
     fn send_rank(&mut self, viewer: ViewerId, rank: Rank) {
         let (amount, seconds) =
             if rank == Rank::Admin { (u16::MAX, 0) } else { self.config.pixel_quota };
-        // The browser client reads the multiplier whether it is there or not.
         let quota = PixelQuota { amount, seconds, multiplier_tenths: Some(10) };
         for packet in [ServerPacket::PixelQuota(quota), ServerPacket::Rank(rank)] {
             self.players.send(viewer, Message::Binary(packet.to_bytes()));

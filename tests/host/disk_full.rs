@@ -47,7 +47,8 @@ fn edits_are_kept_then_refused_in_words_and_saved_once_there_is_room() {
         admin.edit(Edit::Paste(pos, noise(pos).pixels()));
         match admin.next().unwrap() {
             Message::Text(text) => {
-                break assert!(text.contains("refused") && text.contains("cannot save"), "{text}");
+                assert!(text.contains("refused") && text.contains("cannot save"), "{text}");
+                break;
             }
             _ => kept.push(pos),
         }

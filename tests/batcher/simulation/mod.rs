@@ -88,7 +88,7 @@ impl Simulation {
             .max_unsaved_bytes(pick(&[1, 40 << 10, 1 << 20]))
             .save_delay(SAVE_DELAY)
             .load_retry_time(Duration::from_millis(pick(&[300, 30_000]) as u64))
-            .stall_timeout(Duration::from_secs(pick(&[2, 30]) as u64));
+            .stall_timeout(Duration::from_millis(pick(&[300, 30_000, 30_000]) as u64));
         let mut batcher = Batcher::new("main".parse().unwrap(), BACKGROUND, config);
         let fog = Arc::new(Fog::default());
         batcher.add_hook(fog.clone());
@@ -132,7 +132,7 @@ impl Simulation {
             (68..72, _) => _ = self.poll_job(),
             (72..84, _) => self.complete_job(),
             (84..90, _) => {
-                let millis = self.rng.u64(..200);
+                let millis = self.rng.u64(..300);
                 self.advance(Duration::from_millis(millis));
             }
             _ => self.drain(),
