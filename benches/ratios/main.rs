@@ -1,7 +1,16 @@
 //! Runs the comparisons and prints the table of ratios. Arguments pick sections by name.
 
+mod kernels;
+mod lmdb;
+mod loopback;
+mod merging;
+mod served;
+#[path = "../../tests/support/server.rs"]
+#[allow(dead_code, reason = "shared with the tests")]
+mod server;
 mod store;
 mod table;
+mod view;
 #[cfg(feature = "voxel")]
 mod voxel;
 mod worlds;
@@ -12,7 +21,13 @@ use worlds::World;
 type Section = (&'static str, fn(&[World], &mut Table));
 
 const SECTIONS: &[Section] = &[
+    ("view", view::run),
+    ("loopback", loopback::run),
+    ("kernels", kernels::run),
+    ("edits", kernels::run_edits),
+    ("hooks", view::run_hooks),
     ("store", store::run),
+    ("merging", merging::run),
     #[cfg(feature = "voxel")]
     ("voxel", |_, table| voxel::run(table)),
 ];
