@@ -127,6 +127,7 @@ fn reading_commands_see_one_moment_of_a_live_world() {
                 assert_eq!(folder.export(&format!("{copy} main"), "256,0,512,256"), untouched);
                 let (copied, live) = (turn_in(&copy), turn_in("data"));
                 assert!(seen <= copied && copied <= live);
+                assert!(round < 500, "the edits are not being saved");
                 (round, seen) = (round + 1, live);
             }
         });
