@@ -13,7 +13,7 @@ const VERSION: u32 = 1;
 /// The bytes of a block that are not its fields.
 pub(super) const BLOCK_BYTES: usize = 20;
 /// File numbers have twelve digits.
-const MAX_ID: u64 = 999_999_999_999;
+pub(super) const MAX_ID: u64 = 999_999_999_999;
 
 /// A region's place on the Z-order curve, which keeps neighbours close together in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

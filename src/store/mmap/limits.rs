@@ -18,6 +18,8 @@ pub(super) struct Limits {
     pub(super) closing_merge_bytes: u64,
     /// With more segments than this, a save merges them itself instead of leaving it to a thread.
     pub(super) background_segments: usize,
+    /// The largest merge that a save then runs.
+    pub(super) saving_merge_bytes: u64,
     /// The size of each of a segment builder's four buffers.
     pub(super) buffer_bytes: usize,
 }
@@ -31,6 +33,7 @@ impl Default for Limits {
             closed_log_bytes: 16 << 10,
             closing_merge_bytes: 4 << 20,
             background_segments: 32,
+            saving_merge_bytes: 128 << 20,
             buffer_bytes: 256 << 10,
         }
     }

@@ -12,8 +12,8 @@ use crate::canvas::Rgb;
 use crate::store::StoreError;
 
 const MAGIC: &[u8; 8] = b"CWMANIFE";
-/// Room for over ten thousand segments.
-const MAX_BYTES: u64 = 1 << 20;
+/// Room for more segments than a process can map.
+const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Manifest {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::builder::Builder;
 use super::layer::{Layer, Part};
+use super::pool;
 use super::segment::Segment;
 use super::snapshot::Snapshot;
 use super::world::{World, Writer};
@@ -29,8 +30,9 @@ impl Merge {
 }
 
 impl World {
-    /// The newest segments, from the oldest that is no larger than all after it together.
-    fn due(&self, writer: &Writer) -> Option<Vec<Arc<Segment>>> {
+    /// The newest segments, from the oldest that is no larger than all after it together, as long
+    /// as they fit in `max_bytes`.
+    fn due(&self, writer: &Writer, max_bytes: u64) -> Option<Vec<Arc<Segment>>> {
         let snapshot = self.snapshot().ok()?;
         let free = snapshot.segments.iter().rev().take_while(|segment| {
             let id = segment.summary.identity.id;
@@ -38,23 +40,35 @@ impl World {
         });
         let (mut newer_bytes, mut count) = (0, 0);
         for (index, segment) in free.enumerate() {
-            if segment.summary.file_bytes() <= newer_bytes {
+            let bytes = segment.summary.file_bytes();
+            if bytes <= newer_bytes && newer_bytes + bytes <= max_bytes {
                 count = index + 1;
             }
-            newer_bytes += segment.summary.file_bytes();
+            newer_bytes += bytes;
         }
         (count >= MIN_INPUTS).then(|| snapshot.segments[snapshot.segments.len() - count..].to_vec())
     }
 
-    pub(super) fn is_merge_due(&self) -> bool {
-        self.write(|writer| Ok(self.due(writer).is_some())).unwrap_or(false)
+    /// Hands a merge that is due to a thread. If the threads have fallen behind, a merge that is
+    /// short enough not to hold up the next save is run at once instead.
+    pub(super) fn start_merge(self: &Arc<Self>) {
+        let is_due = |max_bytes| {
+            self.write(|writer| Ok(self.due(writer, max_bytes).is_some())).unwrap_or(false)
+        };
+        let segments = self.snapshot().map_or(0, |snapshot| snapshot.segments.len());
+        if segments > self.limits.background_segments && is_due(self.limits.saving_merge_bytes) {
+            self.merge(self.limits.saving_merge_bytes);
+        } else if is_due(u64::MAX) {
+            pool::schedule(self);
+        }
     }
 
-    /// Runs one merge, if one is due. Saves and loads go on meanwhile.
-    pub(super) fn merge(&self) {
+    /// Runs one merge of up to `max_bytes`, if one is due. Saves and loads go on meanwhile.
+    pub(super) fn merge(&self, max_bytes: u64) {
         let _running = self.merges.read();
         let is_closing = || self.closing.load(Ordering::Relaxed);
-        let begun = self.write(|writer| Ok(self.due(writer).map(|due| self.begin(writer, due))));
+        let begun =
+            self.write(|writer| Ok(self.due(writer, max_bytes).map(|due| self.begin(writer, due))));
         let Ok(Some(mut merge)) = begun else { return };
         let output = self.build(&mut merge, |builder, pos, layers| match is_closing() {
             true => Err(StoreError::invalid("the store is closing")),
@@ -68,9 +82,7 @@ impl World {
 
     /// Without this, a world that is only ever open briefly would gather small segments.
     pub(super) fn merge_before_closing(&self, writer: &mut Writer) {
-        let Some(due) = self.due(writer) else { return };
-        let bytes: u64 = due.iter().map(|segment| segment.summary.file_bytes()).sum();
-        if bytes <= self.limits.closing_merge_bytes {
+        if let Some(due) = self.due(writer, self.limits.closing_merge_bytes) {
             let mut merge = self.begin(writer, due);
             let output = self.build(&mut merge, |builder, pos, all| builder.add(pos.into(), all));
             log_failure(self.end(writer, merge, output));

@@ -112,13 +112,8 @@ impl RegionStore for MmapStore {
     }
 
     fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
-        let world = &self.0;
-        if world.save(updates)? && world.is_merge_due() {
-            let segments = world.snapshot().map_or(0, |snapshot| snapshot.segments.len());
-            match segments > world.limits.background_segments {
-                true => world.merge(),
-                false => pool::schedule(world),
-            }
+        if self.0.save(updates)? {
+            self.0.start_merge();
         }
         Ok(())
     }

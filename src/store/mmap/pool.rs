@@ -34,7 +34,7 @@ pub(super) fn schedule(world: &Arc<World>) {
 fn work() {
     while let Some(world) = next() {
         if let Some(world) = world.upgrade() {
-            world.merge();
+            world.merge(u64::MAX);
         }
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use super::builder::Builder;
 use super::directory::{Directory, LOG, MANIFEST, NEXT_MANIFEST, SEGMENT, TAIL};
 use super::disk::{At, Lock};
-use super::format::Key;
+use super::format::{Key, MAX_ID};
 use super::layer::Encoded;
 use super::limits::Limits;
 use super::log::Log;
@@ -293,6 +293,10 @@ impl World {
         snapshot: Snapshot,
         log_bytes: u64,
     ) -> Result<(), StoreError> {
+        if writer.next_id > MAX_ID {
+            return Err(StoreError::damaged("its file numbers have run out"))
+                .at(&self.directory.path);
+        }
         let manifest = Manifest {
             background: self.background,
             next_id: writer.next_id,
@@ -372,20 +376,18 @@ impl World {
     }
 
     fn tidy(&self, writer: &mut Writer) -> Result<(), StoreError> {
-        if writer.log_trusted && writer.durable_log_bytes == writer.recorded_log_bytes {
-            // Either nothing was written, or the last write was a commit.
-            if !writer.settled || writer.durable_log_bytes <= self.limits.closed_log_bytes {
-                return Ok(());
-            }
+        let keeps_log =
+            writer.log_trusted && writer.durable_log_bytes <= self.limits.closed_log_bytes;
+        if keeps_log && !writer.settled && writer.has_manifest {
+            // Nothing was written.
+            return Ok(());
         }
         self.settle(writer)?;
-        if writer.log_trusted && writer.durable_log_bytes <= self.limits.closed_log_bytes {
-            return self.commit_segments(writer, |_| ());
-        }
-        if let Err(error) = self.fold(writer, &[]) {
+        if !keeps_log {
             // A full disk may still have room to record how much of the log is durable.
-            let _ = self.commit_segments(writer, |_| ());
-            return Err(error);
+            self.fold(writer, &[]).inspect_err(|_| drop(self.commit_segments(writer, |_| ())))?;
+        } else if writer.durable_log_bytes != writer.recorded_log_bytes {
+            self.commit_segments(writer, |_| ())?;
         }
         self.merge_before_closing(writer);
         Ok(())

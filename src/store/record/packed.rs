@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::CParameter;
 
 use super::plain::malformed;
 use super::seal::{self, Kind};
@@ -94,6 +95,9 @@ pub(super) fn write(region: &Region, effort: Effort) -> Option<Vec<u8>> {
 fn compress(parts: [&[u8]; 3], effort: Effort) -> std::io::Result<Vec<u8>> {
     COMPRESSOR.with_borrow_mut(|compressor| {
         compressor.set_compression_level(if effort == Effort::Quick { 1 } else { 9 })?;
+        // Leaving short matches to Huffman coding costs 4% in size, and saves a fifth of the time
+        // to decompress.
+        compressor.set_parameter(CParameter::MinMatch(6))?;
         let length: usize = parts.iter().map(|part| part.len()).sum();
         let mut body = (length as u32).to_le_bytes().to_vec();
         if length < ONE_FRAME_BYTES {

@@ -222,10 +222,7 @@ fn merges_go_on_above_a_segment_whose_index_is_lost() {
         editor.save(&store).unwrap();
     }
     assert!(store.0.snapshot().unwrap().segments.len() < 12);
-    assert_eq!(
-        unreadable(&store, &editor.state, Some(&path)),
-        positions()[..2].iter().copied().chain([positions()[2]]).collect::<Vec<_>>()
-    );
+    assert_eq!(unreadable(&store, &editor.state, Some(&path)), positions()[..3]);
 }
 
 #[test]

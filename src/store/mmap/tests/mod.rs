@@ -27,6 +27,7 @@ const TINY: Limits = Limits {
     closed_log_bytes: 400,
     closing_merge_bytes: 4000,
     background_segments: 0,
+    saving_merge_bytes: u64::MAX,
     buffer_bytes: 128,
 };
 
