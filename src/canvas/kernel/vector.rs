@@ -3,6 +3,10 @@
 //! Short copies and fills are whole vectors that overshoot into padding, or into bytes that the
 //! next step overwrites. That spares a branch on their length, which would be mispredicted.
 
+#![expect(unsafe_code, reason = "the encoder writes into spare capacity")]
+
+use std::hint::select_unpredictable;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u16x16, u32x8};
 
@@ -71,48 +75,72 @@ pub(crate) fn encode<S: Simd>(simd: S, pixels: &[u8; 768], out: &mut Vec<u8>) {
         let (back_one, back_two) = (this << 1 | before >> 63, this << 2 | before >> 62);
         edges[word] = this & next & !back_one | back_one & back_two & !this;
     }
-    if edges == [0; 4] {
+    if edges[0] | edges[1] | edges[2] | edges[3] == 0 {
         out.extend_from_slice(&[0, 3, 0, 0]);
         return out.extend_from_slice(pixels);
     }
-    if equal == [u64::MAX, u64::MAX, u64::MAX, u64::MAX >> 1] {
+    if equal[0] & equal[1] & equal[2] & (equal[3] | 1 << 63) == u64::MAX {
         return out.extend_from_slice(&[0, 3, 1, 0, 0, 0, 0, 1, pixels[0], pixels[1], pixels[2]]);
     }
 
-    let (mut places, mut count) = ([0u8; 256], 0);
-    for (word, mut bits) in edges.into_iter().enumerate() {
-        let (mut at, end) = (count, count + bits.count_ones() as usize);
-        loop {
-            for place in &mut places[at..at + 8] {
-                *place = (64 * word as u32 + bits.trailing_zeros()) as u8;
-                bits &= bits.wrapping_sub(1);
-            }
-            at += 8;
-            if bits == 0 {
-                break;
-            }
-        }
-        count = end;
+    let (mut places, mut count) = ([0; 256 + 8], 0u8);
+    for (byte, bits) in (0..).zip(edges.map(u64::to_le_bytes).as_flattened()) {
+        let found = SET_BITS[usize::from(*bits)] + byte * 0x0808_0808_0808_0808;
+        places[count.into()..][..8].copy_from_slice(&found.to_le_bytes());
+        count += bits.count_ones() as u8;
     }
+    // SAFETY: `places` holds the edges in ascending order, and they alternate between the first
+    // and the last pixel of runs of three or more.
+    unsafe { write_runs(pixels, places[..count.into()].as_chunks().0, out) }
+}
 
-    let runs = count / 2;
-    let body = 4 + 2 * runs;
-    let start = out.len();
-    out.resize(start + 4 + 768 + WIDE, 0);
-    let rle = &mut out[start..start + 4 + 768 + WIDE];
-    rle[..4].copy_from_slice(&[0, 3, runs as u8, 0]);
-    let (mut from, mut to) = (0, body);
-    for (run, &[first, last]) in places[..count].as_chunks().0.iter().enumerate() {
-        let (first, end) = (usize::from(first), usize::from(last) + 1);
-        copy_wide(simd, pixels, from, rle, to, 3 * first - from);
-        to += 3 * first - from;
-        rle[4 + 2 * run..][..2].copy_from_slice(&((to - body) as u16).to_le_bytes());
-        rle[to..to + 2].copy_from_slice(&((end - first) as u16).to_le_bytes());
-        rle[to + 2..to + 6].copy_from_slice(&pixels[3 * first..3 * first + 4]);
-        (from, to) = (3 * end, to + 5);
+/// Appends RLE. Without its bounds checks and its zeroed output this is a fifth faster on real
+/// canvases.
+///
+/// # Safety
+/// Each run is a first and a last pixel at least two apart, and starts after the one before ends.
+#[inline(always)]
+unsafe fn write_runs(pixels: &[u8; 768], runs: &[[u8; 2]], out: &mut Vec<u8>) {
+    const BLOCK: usize = 2 * WIDE;
+    const TAIL: usize = 768 - BLOCK;
+    // A block that would pass the end of the pixels is read from this padded copy.
+    let mut tail = [0; 2 * BLOCK];
+    tail[..BLOCK].copy_from_slice(&pixels[TAIL..]);
+    let sources = (pixels.as_ptr(), tail.as_ptr().wrapping_sub(TAIL));
+    out.reserve(4 + 768 + BLOCK);
+    // SAFETY: a run turns at least 9 bytes into 7, its offset included, so `to` never passes 772,
+    // and no write ends more than a block after that. `from` never passes 768. A block is read
+    // from `pixels` only below `TAIL`, where any longer stretch starts too, and otherwise from
+    // `tail`. A run's first pixel has another after it, so four bytes can be read there. The
+    // header, each offset and each byte of the body are written before the length covers them.
+    unsafe {
+        let rle = out.as_mut_ptr().add(out.len());
+        let put = |at: usize, word: usize| {
+            rle.add(at).cast::<[u8; 2]>().write((word as u16).to_le_bytes())
+        };
+        let copy = |from: usize, to: usize, length: usize| {
+            let source = select_unpredictable(from < TAIL, sources.0, sources.1).wrapping_add(from);
+            rle.add(to).copy_from_nonoverlapping(source, BLOCK);
+            if length > BLOCK {
+                rle.add(to).copy_from_nonoverlapping(source, length);
+            }
+        };
+        put(0, 768);
+        put(2, runs.len());
+        let body = 4 + 2 * runs.len();
+        let (mut from, mut to) = (0, body);
+        for (run, &[first, last]) in runs.iter().enumerate() {
+            let (first, end) = (usize::from(first), usize::from(last) + 1);
+            copy(from, to, 3 * first - from);
+            to += 3 * first - from;
+            put(4 + 2 * run, to - body);
+            put(to, end - first);
+            rle.add(to + 2).copy_from_nonoverlapping(pixels.as_ptr().add(3 * first), 4);
+            (from, to) = (3 * end, to + 5);
+        }
+        copy(from, to, 768 - from);
+        out.set_len(out.len() + to + 768 - from);
     }
-    copy_wide(simd, pixels, from, rle, to, 768 - from);
-    out.truncate(start + to + 768 - from);
 }
 
 #[inline(always)]
@@ -186,4 +214,15 @@ const CHANNEL_LANES: [[u16; 16]; 3] = {
         lane += 1;
     }
     masks
+};
+
+/// For each byte, the places of its set bits, one in each byte of a word.
+static SET_BITS: [u64; 256] = {
+    let mut table = [0; 256];
+    let mut byte = 1usize;
+    while byte < 256 {
+        table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+        byte += 1;
+    }
+    table
 };
