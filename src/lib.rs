@@ -1,5 +1,59 @@
-//! Streams a huge chunked world to many viewers.
+//! Streams a huge chunked world to many viewers, over the protocol of Our World of Pixels (OWOP).
+//!
+//! The crate opens no listening socket. Pick the level at which your server joins in:
+//!
+//! | Use | You get | You bring |
+//! | --- | --- | --- |
+//! | [`hub::Hub`] | a whole server: many worlds, threads, timers and limits | WebSockets |
+//! | [`session::Room`] | one world with its handshake, ranks, quotas, cursors and chat | also threads and time |
+//! | [`Batcher`] | one world's chunks, tiles, edits and saves | also the rules for players |
+//! | [`Codec`] | packets to bytes and back | all else |
+//!
+//! Worlds are kept in a [`RegionStore`], [`hook`]s decide what each viewer is sent, and [`view`] is
+//! the client's half. The [architecture guide](guide::architecture) shows how they fit together.
+//!
+//! This is one connection's life in a hub, with arrays in place of a socket:
+//!
+//! ```
+//! use chunkwire::Rgb;
+//! use chunkwire::codec::ChatFormat;
+//! use chunkwire::hub::{Hub, HubConfig};
+//! use chunkwire::store::Worlds;
+//! use pollster::block_on; // or `.await`, on any runtime
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let worlds = Worlds::open(folder.path())?;
+//! let hub = Hub::new(HubConfig::default(), move |name| worlds.writer(name, Rgb::WHITE))?;
+//! let connection = hub.connect(ChatFormat::Plain)?;
+//!
+//! // One loop passes on what the socket receives: here a join, and a request for chunk (0, 0).
+//! for message in [&b"main\xdd\x63"[..], &[0; 8]] {
+//!     block_on(connection.handle_binary(message))?;
+//! }
+//! // The other, which runs beside it, writes to the socket.
+//! let mut opcodes = Vec::new();
+//! while !opcodes.contains(&0x02) {
+//!     for message in block_on(connection.outgoing())? {
+//!         opcodes.push(message.bytes()[0]);
+//!     }
+//! }
+//! assert_eq!(opcodes, [0x05, 0x00, 0x06, 0x04, 0x02]); // welcome, id, quota, rank, chunk
+//!
+//! drop(connection);
+//! hub.shutdown()?; // saves everything
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `s3` | `store::S3Store`, and `s3://` locations for [`store::Worlds`] |
+//! | `testing` | `store::contract`, which checks a store of your own |
+//! | `voxel` | the module `voxel`, for Minecraft 1.7 |
+//! | `cli` | the `chunkwire` command, and nothing in the library |
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(
     clippy::exhaustive_enums,
     clippy::exhaustive_structs,
@@ -31,3 +85,21 @@ pub use geometry::{
 };
 pub use hook::ViewerId;
 pub use store::RegionStore;
+
+/// Longer explanations.
+#[cfg(any(doc, doctest))]
+pub mod guide {
+    #[doc = include_str!("../docs/architecture.md")]
+    pub mod architecture {}
+}
+
+/// Has the examples of the other pages compiled and run.
+#[cfg(doctest)]
+mod pages {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/clients.md")]
+    mod clients {}
+    #[doc = include_str!("../docs/protocol.md")]
+    mod protocol {}
+}

@@ -2,6 +2,7 @@
 
 #![no_main]
 
+#[path = "../../tests/codec/round_trip.rs"]
 mod round_trip;
 
 use chunkwire::{Chunk, ChunkPos};

@@ -2,6 +2,7 @@
 
 #![no_main]
 
+#[path = "../../tests/codec/round_trip.rs"]
 mod round_trip;
 
 libfuzzer_sys::fuzz_target!(|message: &[u8]| round_trip::server(message));

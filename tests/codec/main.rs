@@ -2,7 +2,6 @@
 
 mod malformed;
 mod packets;
-#[path = "../../fuzz/fuzz_targets/round_trip/mod.rs"]
 mod round_trip;
 #[path = "../support/mod.rs"]
 mod support;

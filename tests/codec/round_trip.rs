@@ -1,7 +1,7 @@
 //! What must hold of the codec for any bytes: no panic, and whatever decodes comes back the same
-//! after encoding and decoding again. The codec's tests use this too.
+//! after encoding and decoding again. The fuzz targets use this too.
 
-#![allow(dead_code, reason = "each target uses one")]
+#![allow(dead_code, reason = "each fuzz target uses one")]
 
 use chunkwire::codec::{ChatFormat, Codec, MAX_LOD_MESSAGE_BYTES, Phase, ServerPacket};
 
