@@ -8,6 +8,8 @@ mod maintenance;
 mod memory;
 mod mmap;
 mod record;
+#[cfg(feature = "s3")]
+mod s3;
 mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
@@ -16,6 +18,8 @@ pub use maintenance::{
 };
 pub use memory::MemoryStore;
 pub use mmap::MmapStore;
+#[cfg(feature = "s3")]
+pub use s3::{S3Config, S3Store};
 pub use worlds::Worlds;
 
 use crate::canvas::{LodTile, Region, Rgb};

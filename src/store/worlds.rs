@@ -7,15 +7,18 @@ use std::sync::Arc;
 
 use super::folder::DataFolder;
 use super::mmap::Backup;
+#[cfg(feature = "s3")]
+use super::s3::{Bucket, S3Config};
 use super::{
     BackupReport, CompactReport, NewWorld, Progress, RegionStore, RepairReport, StoreError,
     VerifyReport, maintenance,
 };
 use crate::canvas::{Rgb, WorldName};
 
-/// All the worlds of a server: a data folder, with one folder for each world. Calls block.
+/// All the worlds of a server: a data folder or a prefix of a bucket, with one folder for each
+/// world. Calls block.
 ///
-/// A world's folder has the world's name, unless that is unsafe on some system, as `con` and `a.`
+/// On a disk, a world's folder has the world's name, unless that is unsafe on some system, as `con` and `a.`
 /// are. Then it is `world-` and the name with hyphens for dots. Whatever else lies in the data
 /// folder is ignored and left alone.
 #[derive(Clone, Debug)]
@@ -24,20 +27,46 @@ pub struct Worlds(Backend);
 #[derive(Clone, Debug)]
 enum Backend {
     Folder(DataFolder),
+    #[cfg(feature = "s3")]
+    Bucket(Bucket),
 }
 
 impl Worlds {
     /// The worlds at `location`, which need not exist yet. This creates nothing.
     ///
+    /// With the `s3` feature, `s3://BUCKET/PREFIX` is `open_s3` with the settings in the environment.
+    ///
     /// # Errors
-    /// If `location` is a file, or a URL that this build cannot serve.
+    /// If `location` is a file, a URL that this build cannot serve, or a bucket that cannot be read.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref();
-        let scheme = location.as_encoded_bytes().get(..5);
+        let scheme = location.as_encoded_bytes().trim_ascii_start().get(..5);
         if scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"s3://")) {
+            #[cfg(feature = "s3")]
+            return match location.to_str() {
+                Some(url) => Self::open_s3(url, &S3Config::from_env()),
+                None => Err(StoreError::invalid("the URL is not UTF-8")),
+            };
+            #[cfg(not(feature = "s3"))]
             return Err(StoreError::invalid("object storage needs a build with the `s3` feature"));
         }
         Ok(Self(Backend::Folder(DataFolder::open(Path::new(location))?)))
+    }
+
+    /// The worlds under `url`, which is `s3://BUCKET/PREFIX`. Their stores are
+    /// [`S3Store`](super::S3Store)s. The bucket must exist. This creates nothing.
+    ///
+    /// # Errors
+    /// If the URL or the settings are wrong, or the service refuses the keys, has no such bucket, or
+    /// does not answer within the [timeout](S3Config::timeout).
+    #[cfg(feature = "s3")]
+    pub fn open_s3(url: &str, config: &S3Config) -> Result<Self, StoreError> {
+        Bucket::open(url, config).map(Self::in_bucket)
+    }
+
+    #[cfg(feature = "s3")]
+    pub(super) fn in_bucket(bucket: Bucket) -> Self {
+        Self(Backend::Bucket(bucket))
     }
 
     /// The names of all worlds, damaged ones too, in order.
@@ -47,6 +76,8 @@ impl Worlds {
     pub fn list(&self) -> Result<Vec<WorldName>, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.list(),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.list(),
         }
     }
 
@@ -57,11 +88,16 @@ impl Worlds {
     pub fn contains(&self, name: WorldName) -> Result<bool, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.contains(name),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.contains(name),
         }
     }
 
     /// Opens a world as its only writer. A new world is created by its first save, which may have
     /// no updates.
+    ///
+    /// On object storage a world is never in use: this takes it from its writer, whose next save
+    /// fails with [`Fenced`](super::StoreErrorKind::Fenced).
     ///
     /// # Errors
     /// If the world is in use, damaged or of a newer format, or something that is not a world has
@@ -73,6 +109,8 @@ impl Worlds {
     ) -> Result<Arc<dyn RegionStore>, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => Ok(Arc::new(folder.writer(name, background_if_new)?)),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => Ok(Arc::new(bucket.writer(name, background_if_new)?)),
         }
     }
 
@@ -83,6 +121,8 @@ impl Worlds {
     pub fn reader(&self, name: WorldName) -> Result<Arc<dyn RegionStore>, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => Ok(Arc::new(folder.reader(name)?)),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => Ok(Arc::new(bucket.reader(name)?)),
         }
     }
 
@@ -93,22 +133,27 @@ impl Worlds {
     pub fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.stored_bytes(name),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.stored_bytes(name),
         }
     }
 
     /// Starts a whole new world, which appears under `name` only once it is
-    /// [published](NewWorld::publish). What an interrupted attempt left behind is cleared first.
+    /// [published](NewWorld::publish). What an interrupted attempt left behind is cleared: on a disk
+    /// first, and on object storage once this one is published.
     ///
     /// # Errors
-    /// If the name is taken, or another process is creating that world.
+    /// If the name is taken, or another process is creating that world on the same disk.
     pub fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.create(name, background),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.create(name, background),
         }
     }
 
-    /// Checks every checksum of a world, and every tile against its pixels. This changes nothing,
-    /// and works beside a writer.
+    /// Checks every checksum of a world, and every tile against its pixels. This changes no
+    /// data, and works beside a writer.
     ///
     /// # Errors
     /// If there is no such world, it has a newer format, or it cannot be read. Damage is no error:
@@ -120,6 +165,8 @@ impl Worlds {
     ) -> Result<VerifyReport, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.verify(name, &mut progress),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.verify(name, &mut progress),
         }
     }
 
@@ -144,8 +191,8 @@ impl Worlds {
     /// Rewrites a world in its smallest form. It needs room for that form beside the old one.
     ///
     /// # Errors
-    /// If there is no such world, it is in use, or it cannot be opened or listed. The world's
-    /// pixels are then as they were.
+    /// If there is no such world, it is in use, it is on object storage, or it cannot be opened or
+    /// listed. The world's pixels are then as they were.
     pub fn compact(
         &self,
         name: WorldName,
@@ -153,6 +200,10 @@ impl Worlds {
     ) -> Result<CompactReport, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.compact(name, &mut progress),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => {
+                Err(local_only("compact", "object storage is merged while its writer runs", bucket))
+            }
         }
     }
 
@@ -163,8 +214,8 @@ impl Worlds {
     /// and all its old files are [kept](RepairReport::originals).
     ///
     /// # Errors
-    /// If there is no such world, it is in use or has a newer format, or the backup cannot be opened
-    /// or has another background. The world's pixels are then as they were.
+    /// If there is no such world, it is in use, on object storage or of a newer format, or the
+    /// backup cannot be opened or has another background. The world's pixels are then as they were.
     pub fn repair(
         &self,
         name: WorldName,
@@ -177,12 +228,20 @@ impl Worlds {
         };
         match &self.0 {
             Backend::Folder(folder) => folder.repair(name, backup.as_ref(), &mut progress),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => {
+                Err(local_only("repair", "restore a world on object storage with `backup`", bucket))
+            }
         }
     }
 
     fn as_backup(&self, name: WorldName) -> Result<Backup, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => Ok(folder.reader(name)?.into()),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => {
+                Ok(Backup { store: Arc::new(bucket.reader(name)?), time: None })
+            }
         }
     }
 }
@@ -192,6 +251,13 @@ impl fmt::Display for Worlds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Backend::Folder(folder) => folder.fmt(f),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.fmt(f),
         }
     }
+}
+
+#[cfg(feature = "s3")]
+fn local_only(tool: &str, instead: &str, bucket: &Bucket) -> StoreError {
+    StoreError::invalid(format!("`{tool}` is only for local folders; {instead}")).with_place(bucket)
 }

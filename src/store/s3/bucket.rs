@@ -1,0 +1,278 @@
+//! The worlds under one prefix of a bucket: a folder for each, with a descriptor and a database.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::{self, StreamExt, TryStreamExt};
+use slatedb::object_store::path::Path;
+use slatedb::object_store::{self, ObjectStore, ObjectStoreExt, PutMode};
+
+use super::database::{Database, OPEN_TIMEOUTS};
+use super::descriptor::{self, Descriptor};
+use super::runtime::{self, within};
+use super::snapshot::Snapshot;
+use super::staging::Staging;
+use super::writer::{Stage, Writer};
+use super::{Access, S3Config, S3Store, verify};
+use crate::canvas::{Rgb, WorldName};
+use crate::store::{NewWorld, Progress, StoreError, StoreErrorKind, VerifyReport};
+
+const LOOKUPS_AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub(crate) struct Bucket {
+    objects: Arc<dyn ObjectStore>,
+    name: String,
+    prefix: Path,
+    pub(super) timeout: Duration,
+}
+
+impl Bucket {
+    /// Makes one request, so that wrong settings show now.
+    pub(crate) fn open(url: &str, config: &S3Config) -> Result<Self, StoreError> {
+        let (name, prefix) = parse(url)?;
+        let client = config.client(name).map_err(|error| error.with_place(url.trim()))?;
+        Self::on(Arc::new(client), name, prefix, config.timeout)
+    }
+
+    pub(super) fn on(
+        objects: Arc<dyn ObjectStore>,
+        name: &str,
+        prefix: Path,
+        timeout: Duration,
+    ) -> Result<Self, StoreError> {
+        let bucket = Self { objects, name: name.into(), prefix, timeout };
+        // Unlike a read, a listing tells a missing bucket from a missing object.
+        let mut nothing = bucket.objects.list(Some(&bucket.prefix.clone().join("no-world")));
+        runtime::run(within(
+            timeout,
+            async move { nothing.try_next().await.map_err(service_fault) },
+        ))
+        .map_err(|error| error.with_place(&bucket))?;
+        Ok(bucket)
+    }
+
+    pub(crate) fn list(&self) -> Result<Vec<WorldName>, StoreError> {
+        let bucket = self.clone();
+        let mut names: Vec<_> = runtime::run(async move {
+            let folders = bucket.folders(&bucket.prefix).await?;
+            let names: Vec<WorldName> =
+                folders.iter().filter_map(|folder| folder.filename()?.parse().ok()).collect();
+            let bucket = &bucket;
+            stream::iter(names)
+                .map(|name| async move { Ok(bucket.read(name).await?.map(|_| name)) })
+                .buffer_unordered(LOOKUPS_AT_ONCE)
+                .try_filter_map(futures_util::future::ok)
+                .try_collect()
+                .await
+        })
+        .map_err(|error| error.with_place(self))?;
+        names.sort();
+        Ok(names)
+    }
+
+    pub(crate) fn contains(&self, name: WorldName) -> Result<bool, StoreError> {
+        self.run(name, |bucket| async move { Ok(bucket.read(name).await?.is_some()) })
+    }
+
+    pub(crate) fn writer(&self, name: WorldName, background: Rgb) -> Result<S3Store, StoreError> {
+        let (background, writer) = self.run(name, |bucket| async move {
+            Ok(match bucket.descriptor(name).await? {
+                Some(found) => (found.background, Writer::open(bucket, name, found).await?),
+                None => {
+                    (background, Writer::new(bucket, name, Descriptor::new(background), Stage::New))
+                }
+            })
+        })?;
+        Ok(S3Store::new(self, name, background, Access::Write(writer)))
+    }
+
+    pub(crate) fn reader(&self, name: WorldName) -> Result<S3Store, StoreError> {
+        let (background, snapshot) = self.run(name, |bucket| async move {
+            let descriptor = bucket.existing(name).await?;
+            let database = bucket.database(name, &descriptor);
+            Ok((descriptor.background, Snapshot::open(database, bucket.timeout).await?))
+        })?;
+        Ok(S3Store::new(self, name, background, Access::Read(Arc::new(snapshot))))
+    }
+
+    pub(crate) fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
+        self.run(name, |bucket| async move {
+            let database = bucket.database(name, &bucket.existing(name).await?);
+            let (mut objects, mut bytes) = (bucket.objects.list(Some(&database.path)), 0);
+            while let Some(object) = bucket.call(objects.try_next()).await? {
+                bytes += object.size;
+            }
+            Ok(bytes)
+        })
+    }
+
+    pub(crate) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
+        Ok(NewWorld(Box::new(Staging::start(self, name, background)?)))
+    }
+
+    pub(crate) fn verify(
+        &self,
+        name: WorldName,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<VerifyReport, StoreError> {
+        verify::verify(self, name, progress)
+    }
+
+    /// Runs `work` on the shared runtime, and names the world in its error.
+    pub(super) fn run<T: Send + 'static, F>(
+        &self,
+        name: WorldName,
+        work: impl FnOnce(Self) -> F,
+    ) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>> + Send + 'static,
+    {
+        runtime::run(work(self.clone())).map_err(|error| error.with_place(self.url_of(name)))
+    }
+
+    pub(super) fn url_of(&self, name: WorldName) -> String {
+        format!("{self}/{name}")
+    }
+
+    pub(super) fn database(&self, name: WorldName, descriptor: &Descriptor) -> Database {
+        let path = self.folder(name).join(descriptor.database.as_str());
+        Database { objects: Arc::clone(&self.objects), path }
+    }
+
+    /// Writes the descriptor unless there is one, and says whether this one now stands.
+    pub(super) async fn publish(
+        &self,
+        name: WorldName,
+        descriptor: &Descriptor,
+    ) -> Result<bool, StoreError> {
+        let (path, text) = (self.folder(name).join(descriptor::FILE), descriptor.encode());
+        match self.objects.put_opts(&path, text.clone().into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(true),
+            // It may be this one, from a request whose answer was lost.
+            Err(error @ object_store::Error::AlreadyExists { .. }) => {
+                Ok(self.read(name).await?.ok_or_else(|| service_fault(error))? == text)
+            }
+            Err(error) => Err(service_fault(error)),
+        }
+    }
+
+    /// Removes databases that can no longer become the world. A failure only wastes room.
+    pub(super) async fn remove_databases(&self, name: WorldName, chosen: impl Fn(&str) -> bool) {
+        let remove = async {
+            for folder in self.folders(&self.folder(name)).await? {
+                if folder.filename().is_some_and(|id| descriptor::is_database(id) && chosen(id)) {
+                    let paths = self.objects.list(Some(&folder)).map_ok(|object| object.location);
+                    let mut removed = self.objects.delete_stream(paths.boxed());
+                    while self.call(removed.try_next()).await?.is_some() {}
+                }
+            }
+            Ok::<_, StoreError>(())
+        };
+        if let Err(error) = remove.await {
+            log::warn!("{}: an unused database was not removed: {error}", self.url_of(name));
+        }
+    }
+
+    fn folder(&self, name: WorldName) -> Path {
+        self.prefix.clone().join(name.as_str())
+    }
+
+    async fn folders(&self, parent: &Path) -> Result<Vec<Path>, StoreError> {
+        // This is one request for each thousand folders.
+        let list =
+            async { self.objects.list_with_delimiter(Some(parent)).await.map_err(service_fault) };
+        Ok(within(self.timeout * OPEN_TIMEOUTS, list).await?.common_prefixes)
+    }
+
+    /// A world's descriptor, unchecked.
+    async fn read(&self, name: WorldName) -> Result<Option<Bytes>, StoreError> {
+        self.call(async {
+            match self.objects.get(&self.folder(name).join(descriptor::FILE)).await {
+                Ok(object) => object.bytes().await.map(Some),
+                Err(error @ object_store::Error::NotFound { .. }) if !lacks_bucket(&error) => {
+                    Ok(None)
+                }
+                Err(error) => Err(error),
+            }
+        })
+        .await
+    }
+
+    async fn descriptor(&self, name: WorldName) -> Result<Option<Descriptor>, StoreError> {
+        self.read(name).await?.map(|bytes| Descriptor::decode(&bytes)).transpose()
+    }
+
+    async fn existing(&self, name: WorldName) -> Result<Descriptor, StoreError> {
+        let descriptor = self.descriptor(name).await?;
+        descriptor.ok_or_else(|| StoreError::invalid(format!("there is no world `{name}`")))
+    }
+
+    async fn call<T>(
+        &self,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, StoreError> {
+        within(self.timeout, async { request.await.map_err(service_fault) }).await
+    }
+}
+
+/// The URL.
+impl fmt::Display for Bucket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "s3://{}", self.name)?;
+        self.prefix.parts().try_for_each(|part| write!(f, "/{}", part.as_ref()))
+    }
+}
+
+impl fmt::Debug for Bucket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The bucket and the prefix. Errors do not repeat the URL, in which somebody may have put keys.
+fn parse(url: &str) -> Result<(&str, Path), StoreError> {
+    let scheme =
+        url.trim().split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("s3"));
+    let rest = scheme.map_or("", |(_, rest)| rest);
+    let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) || !name.bytes().all(is_legal)
+    {
+        return Err(StoreError::invalid(
+            "the location must be s3://BUCKET/PREFIX; the endpoint and the keys go in AWS_* variables",
+        ));
+    }
+    let prefix = Path::parse(prefix).map_err(|_| {
+        StoreError::invalid("the prefix has an empty part, `.`, `..` or a control character")
+    })?;
+    Ok((name, prefix))
+}
+
+fn lacks_bucket(error: &object_store::Error) -> bool {
+    error.to_string().contains("<Code>NoSuchBucket</Code>")
+}
+
+pub(super) fn service_fault(error: object_store::Error) -> StoreError {
+    if lacks_bucket(&error) {
+        return StoreError::invalid("the bucket does not exist");
+    }
+    let text = error.to_string();
+    // A listing's errors all have one variant, so only their text shows the status.
+    if ["401 Unauthorized", "403 Forbidden"].iter().any(|status| text.contains(status)) {
+        let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
+        let code = code.map_or("no reason given", |(code, _)| code);
+        return StoreError::invalid(format!(
+            "the service refuses these keys ({code}): check them, and what they are allowed"
+        ));
+    }
+    // Only the innermost error says, for example, that the connection was refused.
+    let innermost = std::iter::successors(error.source(), |&error| error.source()).last();
+    match innermost.map(ToString::to_string).filter(|cause| !text.contains(cause)) {
+        Some(cause) => StoreError::new(StoreErrorKind::Io, format!("{text}: {cause}")),
+        None => StoreError::new(StoreErrorKind::Io, text),
+    }
+}

@@ -1,0 +1,128 @@
+//! Reads records, with as few round trips after one another as it can.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use futures_util::stream::{self, StreamExt};
+use slatedb::config::{DurabilityLevel, ReadOptions, ScanOptions};
+use slatedb::{Db, DbIterator};
+
+use super::database::fault;
+use super::keys::{self, Part};
+use super::runtime::{timed_out, within};
+use super::snapshot::Snapshot;
+use crate::geometry::RegionPos;
+use crate::store::{Loaded, StoreError, StoreErrorKind};
+
+const READS_AT_ONCE: usize = 64;
+const READ_AHEAD_BYTES: usize = 1 << 20;
+/// A save that has not returned may yet be lost, so it must not be seen.
+const DURABLE: DurabilityLevel = DurabilityLevel::Remote;
+
+pub(super) enum Source {
+    Live(Db),
+    Snapshot(Arc<Snapshot>),
+}
+
+impl Source {
+    /// One record for each position. It fails the rest once no read has ended for `timeout`.
+    pub(super) async fn load(
+        &self,
+        part: Part,
+        positions: &[RegionPos],
+        timeout: Duration,
+    ) -> Vec<Loaded<Bytes>> {
+        let mut places: Vec<_> = positions.iter().map(|&pos| keys::place(pos)).collect();
+        places.sort_unstable();
+        places.dedup();
+        // Tiles are small, so reading past some that nobody wants costs less than another request.
+        let (max_step, max_run) = if part == Part::Tile { (64, 1024) } else { (1, 4) };
+        let runs = places.chunk_by(|a, b| b - a <= max_step).flat_map(|run| run.chunks(max_run));
+        let reads: Vec<_> = runs.map(|run| self.read_run(part, run)).collect();
+        let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
+        let mut records = HashMap::new();
+        while let Ok(Some(run)) = tokio::time::timeout(timeout, reads.next()).await {
+            records.extend(run);
+        }
+        let record = |&pos| records.get(&keys::place(pos)).cloned();
+        positions.iter().map(|pos| record(pos).unwrap_or_else(|| Err(timed_out(timeout)))).collect()
+    }
+
+    pub(super) async fn list(&self, timeout: Duration) -> Result<Vec<RegionPos>, StoreError> {
+        let mut entries = within(timeout, self.scan(Part::Listing, 0..=keys::LAST_PLACE)).await?;
+        let mut positions = Vec::new();
+        while let Some(entry) =
+            within(timeout, async { entries.next().await.map_err(fault) }).await?
+        {
+            let pos = keys::region(&entry.key);
+            positions.push(pos.ok_or_else(|| StoreError::damaged("a key names no region"))?);
+        }
+        Ok(positions)
+    }
+
+    /// Reads places that are in order, and near each other.
+    async fn read_run(&self, part: Part, run: &[u64]) -> Vec<(u64, Loaded<Bytes>)> {
+        if let &[first, .., last] = run {
+            match self.read_range(part, first..=last).await {
+                Ok(mut found) => {
+                    return run
+                        .iter()
+                        .map(|&at| (at, Ok(found.remove(&part.key_at(at)))))
+                        .collect();
+                }
+                // Reading one by one spares the sound neighbours.
+                Err(error) if error.kind() == StoreErrorKind::Damaged => {}
+                Err(error) => return run.iter().map(|&at| (at, Err(error.clone()))).collect(),
+            }
+        }
+        let mut records = Vec::new();
+        for places in run.chunks(READS_AT_ONCE) {
+            let reads = join_all(places.iter().map(|&at| self.get(part.key_at(at)))).await;
+            records.extend(places.iter().copied().zip(reads));
+        }
+        records
+    }
+
+    async fn read_range(
+        &self,
+        part: Part,
+        places: RangeInclusive<u64>,
+    ) -> Result<HashMap<Bytes, Bytes>, StoreError> {
+        let (mut entries, mut found) = (self.scan(part, places).await?, HashMap::new());
+        while let Some(entry) = entries.next().await.map_err(fault)? {
+            found.insert(entry.key, entry.value);
+        }
+        Ok(found)
+    }
+
+    async fn get(&self, key: Bytes) -> Loaded<Bytes> {
+        let options = ReadOptions::new().with_durability_filter(DURABLE);
+        match self {
+            Self::Live(db) => db.get_with_options(key, &options).await,
+            Self::Snapshot(snapshot) => snapshot.reader.get_with_options(key, &options).await,
+        }
+        .map_err(fault)
+    }
+
+    async fn scan(
+        &self,
+        part: Part,
+        places: RangeInclusive<u64>,
+    ) -> Result<DbIterator, StoreError> {
+        let keys = part.key_at(*places.start())..=part.key_at(*places.end());
+        let options = ScanOptions::new()
+            .with_durability_filter(DURABLE)
+            .with_read_ahead_bytes(READ_AHEAD_BYTES)
+            .with_max_fetch_tasks(4)
+            .with_cache_blocks(part == Part::Tile);
+        match self {
+            Self::Live(db) => db.scan_with_options(keys, &options).await,
+            Self::Snapshot(snapshot) => snapshot.reader.scan_with_options(keys, &options).await,
+        }
+        .map_err(fault)
+    }
+}

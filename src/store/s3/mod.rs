@@ -1,0 +1,231 @@
+//! Worlds on S3-compatible object storage, each in a SlateDB database.
+
+mod bucket;
+mod compaction;
+mod config;
+mod database;
+mod descriptor;
+mod keys;
+mod load;
+mod redact;
+mod runtime;
+mod snapshot;
+mod staging;
+#[cfg(test)]
+mod tests;
+mod verify;
+mod writer;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+pub(super) use bucket::Bucket;
+use bytes::Bytes;
+pub use config::S3Config;
+use keys::Part;
+use load::Source;
+use slatedb::WriteBatch;
+use snapshot::Snapshot;
+use writer::Writer;
+
+use super::{Loaded, RegionStore, RegionUpdate, StoreError};
+use crate::canvas::{LodTile, Region, Rgb, WorldName};
+use crate::geometry::RegionPos;
+
+/// A world on S3-compatible object storage. The service must honour conditional writes.
+///
+/// Saves are atomic, and durable on return. No call waits for the service longer than the
+/// [timeout](S3Config::timeout). Calls block, but never panic inside an async runtime. All stores
+/// of a process share up to 8 threads and a cache of 64 MiB.
+///
+/// To open many worlds, use [`Worlds::open_s3`](super::Worlds::open_s3), whose stores share their
+/// connections too.
+///
+/// ```no_run
+/// use chunkwire::store::{S3Config, S3Store};
+/// use chunkwire::{RegionPos, RegionStore, Rgb};
+///
+/// let store = S3Store::open("s3://worlds/live", "main".parse()?, Rgb::WHITE, &S3Config::from_env())?;
+/// let tile = store.tile(RegionPos::new(0, 0)?)?;
+/// store.close()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct S3Store {
+    access: Access,
+    background: Rgb,
+    url: String,
+    timeout: Duration,
+    closed: AtomicBool,
+}
+
+#[derive(Clone)]
+enum Access {
+    Write(Arc<Writer>),
+    Read(Arc<Snapshot>),
+}
+
+impl S3Store {
+    /// Opens the world `name` under `url`, which is `s3://BUCKET/PREFIX`, as its only writer.
+    ///
+    /// This takes the world from any other writer, whose next save fails with
+    /// [`Fenced`](super::StoreErrorKind::Fenced).
+    ///
+    /// If there is no such world, the store is empty, has the background `background_if_new`, and
+    /// creates nothing until its first save, which may have no updates. That save fails with
+    /// `Fenced` if another writer has created the world meanwhile.
+    ///
+    /// # Errors
+    /// If the settings are wrong, the service refuses or does not answer, or the world is damaged
+    /// or has a newer format.
+    pub fn open(
+        url: &str,
+        name: WorldName,
+        background_if_new: Rgb,
+        config: &S3Config,
+    ) -> Result<Self, StoreError> {
+        Bucket::open(url, config)?.writer(name, background_if_new)
+    }
+
+    /// Opens a world as it is now, and keeps showing that moment. This fences nobody, and works with
+    /// keys that may only read.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), and if there is no such world.
+    pub fn open_read_only(
+        url: &str,
+        name: WorldName,
+        config: &S3Config,
+    ) -> Result<Self, StoreError> {
+        Bucket::open(url, config)?.reader(name)
+    }
+
+    fn new(bucket: &Bucket, name: WorldName, background: Rgb, access: Access) -> Self {
+        let (url, timeout) = (bucket.url_of(name), bucket.timeout);
+        Self { access, background, url, timeout, closed: AtomicBool::new(false) }
+    }
+
+    /// Runs `work` on the shared runtime, unless the store is closed.
+    fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError>> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        match self.closed.load(Ordering::SeqCst) {
+            true => Err(StoreError::invalid("the store is closed")),
+            false => runtime::run(work),
+        }
+        .map_err(|error| error.with_place(&self.url))
+    }
+
+    fn load<T>(
+        &self,
+        positions: &[RegionPos],
+        part: Part,
+        decode: impl Fn(RegionPos, &[u8]) -> Result<T, StoreError>,
+    ) -> Vec<Loaded<T>> {
+        let (access, timeout, wanted) = (self.access.clone(), self.timeout, positions.to_vec());
+        let records = self.run(async move {
+            Ok(match access.source().await? {
+                Some(source) => source.load(part, &wanted, timeout).await,
+                None => vec![Ok(None); wanted.len()],
+            })
+        });
+        let records = records.unwrap_or_else(|error| vec![Err(error); positions.len()]);
+        let finish = |(&pos, record): (&RegionPos, Loaded<Bytes>)| {
+            record
+                .and_then(|record| record.map(|record| decode(pos, &record)).transpose())
+                .map_err(|error| error.with_place(&self.url).with_region(pos))
+        };
+        positions.iter().zip(records).map(finish).collect()
+    }
+
+    fn writer(&self) -> Result<Arc<Writer>, StoreError> {
+        match &self.access {
+            Access::Write(writer) => Ok(Arc::clone(writer)),
+            Access::Read(_) => {
+                Err(StoreError::invalid("the store was opened for reading").with_place(&self.url))
+            }
+        }
+    }
+}
+
+impl Access {
+    /// What to read from, unless the world has no database yet.
+    async fn source(&self) -> Result<Option<Source>, StoreError> {
+        match self {
+            Self::Write(writer) => Ok(writer.db().await?.map(Source::Live)),
+            Self::Read(snapshot) => Ok(Some(Source::Snapshot(Arc::clone(snapshot)))),
+        }
+    }
+}
+
+impl RegionStore for S3Store {
+    fn background(&self) -> Rgb {
+        self.background
+    }
+
+    fn load_regions(&self, positions: &[RegionPos]) -> Vec<Loaded<Region>> {
+        self.load(positions, Part::Pixels, |pos, record| {
+            Region::from_record(pos, self.background, record)
+        })
+    }
+
+    fn load_tiles(&self, positions: &[RegionPos]) -> Vec<Loaded<LodTile>> {
+        self.load(positions, Part::Tile, LodTile::from_record)
+    }
+
+    fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
+        let writer = self.writer()?;
+        let (mut batch, mut bytes) = (WriteBatch::new(), 0);
+        for RegionUpdate { region, .. } in updates {
+            let pos = region.pos();
+            if region.background() != self.background {
+                let error = StoreError::invalid("its background is not the world's");
+                return Err(error.with_place(&self.url).with_region(pos));
+            }
+            let record = region.to_record();
+            bytes += record.len();
+            batch.put_bytes(Part::Pixels.key(pos), record.into());
+            batch.put_bytes(Part::Tile.key(pos), region.tile().to_record(pos).into());
+            batch.put_bytes(Part::Listing.key(pos), Bytes::new());
+        }
+        self.run(writer.save(batch, bytes))
+    }
+
+    fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
+        let (access, timeout) = (self.access.clone(), self.timeout);
+        self.run(async move {
+            match access.source().await? {
+                Some(source) => source.list(timeout).await,
+                None => Ok(Vec::new()),
+            }
+        })
+    }
+
+    /// Fails with [`Fenced`](super::StoreErrorKind::Fenced) if the world has been taken over.
+    fn close(&self) -> Result<(), StoreError> {
+        if self.closed.swap(true, Ordering::SeqCst) {
+            return Ok(());
+        }
+        match self.access.clone() {
+            Access::Write(writer) => runtime::run(writer.close()),
+            Access::Read(snapshot) => runtime::run(snapshot.close(self.timeout)),
+        }
+        .map_err(|error| error.with_place(&self.url))
+    }
+}
+
+impl Drop for S3Store {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            log::warn!("closing failed, which loses no save that returned: {error}");
+        }
+    }
+}
+
+impl fmt::Debug for S3Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("S3Store").field(&self.url).finish()
+    }
+}
