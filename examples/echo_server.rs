@@ -17,6 +17,8 @@ mod page;
 mod site;
 #[path = "echo_server/socket.rs"]
 mod socket;
+#[path = "echo_server/writer.rs"]
+mod writer;
 
 use std::process::ExitCode;
 use std::sync::Arc;

@@ -1,9 +1,9 @@
 //! Passes messages between one WebSocket and the hub.
 
 use std::future::poll_fn;
-use std::io::{self, IoSlice};
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::io;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use chunkwire::codec::Message;
@@ -17,6 +17,10 @@ use tokio_websockets::{
     CloseCode, Error, Limits, Message as Frame, ServerBuilder, WebSocketStream,
 };
 
+use crate::writer::Writer;
+
+/// How often the hub hears that a slow client is still reading.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// Pings keep proxies from closing a quiet connection, and let TCP notice a dead one.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// How long the last messages and the close frame may take.
@@ -32,14 +36,19 @@ pub async fn serve(
     connection: Connection,
     max_message_bytes: usize,
 ) {
-    let (reader, writer) = stream.split();
-    let stream = tokio::io::join(io::Cursor::new(early).chain(reader), Forgiving(writer));
+    // Otherwise the kernel queues megabytes for a slow client. Announcements would wait behind
+    // them, and the socket would take nothing more for so long that the client seems stalled.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(128 << 10);
+    let ((reader, writer), written) = (stream.split(), &AtomicUsize::new(0));
+    let stream =
+        tokio::io::join(io::Cursor::new(early).chain(reader), Writer { socket: writer, written });
     let limits = Limits::default().max_payload_len(Some(max_message_bytes));
     let socket = Mutex::new(ServerBuilder::new().limits(limits).serve(stream));
     let farewell = tokio::select! {
         biased;
         None = read(&socket, &connection) => None,
-        Ok(reason) = write(&socket, &connection) => Some(reason),
+        Ok(reason) = write(&socket, &connection, written) => Some(reason),
         () = async { connection.closed().await; sleep(FAREWELL_TIME).await } => return,
     };
     drop(connection);
@@ -78,6 +87,7 @@ async fn read<T: AsyncRead + AsyncWrite + Unpin>(
 async fn write<T: AsyncRead + AsyncWrite + Unpin>(
     socket: &Socket<T>,
     connection: &Connection,
+    written: &AtomicUsize,
 ) -> Result<Closed, Error> {
     loop {
         match timeout(PING_INTERVAL, connection.outgoing()).await {
@@ -92,7 +102,10 @@ async fn write<T: AsyncRead + AsyncWrite + Unpin>(
                 }
             }
         }
-        flush(socket).await?;
+        written.store(0, Relaxed);
+        while timeout(PROGRESS_INTERVAL, flush(socket)).await.ok().transpose()?.is_none() {
+            connection.handle_sent(written.swap(0, Relaxed));
+        }
     }
 }
 
@@ -109,39 +122,4 @@ fn close_frame(reason: &Closed) -> Frame {
     let text = reason.to_string();
     // A control frame holds 125 bytes, of which the code takes two.
     Frame::close(Some(code), &text[..text.floor_char_boundary(123)])
-}
-
-/// A writer that swallows errors. The WebSocket would stop reading at the first one, and lose the
-/// edits that a client sent just before it left. The reader sees the end soon enough.
-struct Forgiving<W>(W);
-
-impl<W: AsyncWrite + Unpin> AsyncWrite for Forgiving<W> {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        parts: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.0).poll_write_vectored(context, parts);
-        written.map(|result| result.or_else(|_| Ok(parts.iter().map(|part| part.len()).sum())))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
-    }
 }

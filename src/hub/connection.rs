@@ -28,7 +28,7 @@ pub struct Connection {
     session: Mutex<Option<Session>>,
     join_alarm: Key,
     world: OnceLock<Arc<World>>,
-    /// The bytes that `outgoing` last gave.
+    /// What `outgoing` last gave, in bytes, less those reported as sent.
     handed_out: AtomicUsize,
 }
 
@@ -131,9 +131,7 @@ impl Connection {
     /// # Errors
     /// If the connection has ended, and nothing is left to send.
     pub async fn outgoing(&self) -> Result<Vec<Message>, Closed> {
-        if let (bytes @ 1.., Some(world)) = (self.handed_out.swap(0, Relaxed), self.world.get()) {
-            world.with_room(&self.hub, |room, now| room.handle_sent(self.id, bytes, now));
-        }
+        self.handle_sent(usize::MAX);
         let messages = self.mailbox.wait(|contents| match contents.messages.is_empty() {
             true => contents.closed.clone().map(Err),
             false => Some(Ok(std::mem::take(&mut contents.messages))),
@@ -141,6 +139,17 @@ impl Connection {
         let messages = messages.await?;
         self.handed_out.store(messages.iter().map(|message| message.bytes().len()).sum(), Relaxed);
         Ok(messages)
+    }
+
+    /// Reports that the socket has taken `bytes` more of what [`outgoing`](Self::outgoing) last
+    /// gave. This is optional. Without it, a client that needs longer than the
+    /// [stall timeout](crate::batcher::BatcherConfig::stall_timeout) for all of that is closed,
+    /// though it is still reading.
+    pub fn handle_sent(&self, bytes: usize) {
+        let left = self.handed_out.update(Relaxed, Relaxed, |left| left.saturating_sub(bytes));
+        if let (bytes @ 1.., Some(world)) = (bytes.min(left), self.world.get()) {
+            world.with_room(&self.hub, |room, now| room.handle_sent(self.id, bytes, now));
+        }
     }
 
     /// Waits until the connection has ended. A client that has stalled leaves both loops stuck on

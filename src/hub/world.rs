@@ -307,7 +307,8 @@ impl Open {
                     "world {world} can no longer be saved, and {} regions have unsaved edits: {error}",
                     unsaved.len()
                 );
-                if error.kind() == StoreErrorKind::Fenced {
+                // What is cached here is no longer the world, so it must not be shown any more.
+                if matches!(error.kind(), StoreErrorKind::Fenced | StoreErrorKind::InUse) {
                     self.ending = Some(Err(error.clone()));
                 }
             }

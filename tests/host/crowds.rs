@@ -77,6 +77,28 @@ fn the_heap_stays_bounded_and_a_normal_viewer_is_served_beside_a_bad_crowd() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_reader_that_needs_over_30_seconds_for_a_message_is_kept_and_one_that_stops_is_closed() {
+    let data = tempfile::tempdir().unwrap();
+    fill(data.path(), "main", 8);
+    let (server, view) = (Server::start(data.path()), view(128));
+    let [mut slow, mut stopped] = [(); 2].map(|()| Client::join(server.port, "main"));
+    slow.ask(&view);
+    stopped.ask(&view);
+    let (mut buffer, mut taken) = ([0; 1200], 0);
+    for _ in 0..350 {
+        slow.socket.get_mut().read_exact(&mut buffer).unwrap();
+        taken += buffer.len();
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let rest = view.len() * 784 - taken;
+    slow.socket.get_mut().read_exact(&mut vec![0; rest]).unwrap();
+    assert!(
+        std::iter::from_fn(|| stopped.next()).map(|message| message.len()).sum::<usize>() < rest
+    );
+}
+
+#[test]
 fn connections_that_never_finish_the_handshake_are_closed() {
     let data = tempfile::tempdir().unwrap();
     let server = Server::spawn(Server::command(data.path()).args(["--handshake-seconds", "1"]));

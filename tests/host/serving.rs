@@ -109,6 +109,18 @@ fn a_visit_creates_no_files_and_an_idle_world_is_let_go() {
 }
 
 #[test]
+fn a_world_that_was_imported_during_a_visit_is_not_saved_over_and_is_served_next() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let mut early = Client::admin(server.port, "main");
+    fill(data.path(), "main", 1);
+    early.edit(Edit::Erase(at(0, 0), RED));
+    while early.next().is_some() {}
+    assert_eq!(Client::join(server.port, "main").chunk(at(0, 0)), noise(at(0, 0)));
+    assert_eq!(server.stop().code(), Some(1), "the lost edit must be reported");
+}
+
+#[test]
 fn requests_far_past_the_limits_are_slowed_and_all_answered() {
     let data = tempfile::tempdir().unwrap();
     let server = Server::start(data.path());
