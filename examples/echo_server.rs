@@ -27,7 +27,7 @@ use std::time::Duration;
 use anyhow::Context;
 use chunkwire::hub::Hub;
 use chunkwire::session::RoomEvent;
-use chunkwire::store::{RegionUpdate, Worlds};
+use chunkwire::store::{RegionUpdate, StoreError, StoreErrorKind, Worlds};
 use chunkwire::{Region, RegionRect, Rgb, pattern};
 use clap::Parser;
 use tokio::net::TcpListener;
@@ -62,7 +62,11 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
                 room.tell(viewer, "The only command is /adminlogin PASSWORD.");
             }
         });
-    let hub = Arc::new(Hub::new(config, move |name| worlds.writer(name, Rgb::WHITE))?);
+    let serves = args.serves();
+    let hub = Arc::new(Hub::new(config, move |name| match serves(name) {
+        true => worlds.writer(name, Rgb::WHITE),
+        false => Err(StoreError::new(StoreErrorKind::Invalid, "another server has this world")),
+    })?);
 
     let stop = stop_signal()?;
     let metrics = match &args.metrics_listen {

@@ -8,7 +8,7 @@ use chunkwire::batcher::{BatcherConfig, CacheBudget};
 use chunkwire::codec::MAX_CLIENT_MESSAGE_BYTES;
 use chunkwire::hub::HubConfig;
 use chunkwire::session::SessionConfig;
-use chunkwire::{Codec, PixelRect};
+use chunkwire::{Codec, PixelRect, WorldName};
 use clap::builder::RangedU64ValueParser;
 
 use crate::http::Limits;
@@ -21,6 +21,12 @@ pub struct Args {
     /// The folder that holds the worlds, or s3://BUCKET/PREFIX [default: ./chunkwire-data, with a generated picture]
     #[arg(long, value_name = "DIR")]
     pub data: Option<OsString>,
+    /// Serve no worlds but these; for servers that share a bucket
+    #[arg(long, value_name = "WORLD,...", value_delimiter = ',')]
+    only: Vec<WorldName>,
+    /// Do not serve these worlds; for servers that share a bucket
+    #[arg(long, value_name = "WORLD,...", value_delimiter = ',')]
+    except: Vec<WorldName>,
     /// The address to serve on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:13374")]
     pub listen: String,
@@ -73,6 +79,12 @@ fn within(min: u64, max: u64) -> RangedU64ValueParser<usize> {
 impl Args {
     fn handshake_time(&self) -> Duration {
         Duration::from_secs(self.handshake_seconds as u64)
+    }
+
+    /// Which worlds may be opened. On object storage, opening one takes it from its server.
+    pub fn serves(&self) -> impl Fn(WorldName) -> bool + use<> {
+        let (only, except) = (self.only.clone(), self.except.clone());
+        move |name| (only.is_empty() || only.contains(&name)) && !except.contains(&name)
     }
 
     pub fn hub_config(&self) -> HubConfig {
