@@ -86,6 +86,15 @@ fn compacting_shrinks_a_world_and_keeps_it_editable() {
 }
 
 #[test]
+fn compacting_leaves_noise_in_the_form_that_loads_quickly() {
+    let mut site = Site::new();
+    site.draw(noise(at(0, 0), 255, 0));
+    site.worlds.compact(main_world(), |_| ()).unwrap();
+    let first_compression = fs::read(&site.files("segment")[0]).unwrap()[0];
+    assert_eq!(first_compression, 0);
+}
+
+#[test]
 fn compacting_and_repairing_need_the_world_to_themselves() {
     let mut site = Site::new();
     site.draw([]);

@@ -52,10 +52,12 @@ impl LodTile {
     }
 }
 
-/// The region packed, or plain if that is no longer.
+/// The region packed, unless that saves under a sixteenth, which is not worth the slower load.
 pub(super) fn write_smallest(region: &Region, effort: Effort) -> Vec<u8> {
     let plain = plain::write_region(region);
-    packed::write(region, effort).filter(|packed| packed.len() < plain.len()).unwrap_or(plain)
+    packed::write(region, effort)
+        .filter(|packed| packed.len() < plain.len() - plain.len() / 16)
+        .unwrap_or(plain)
 }
 
 pub(super) fn is_packed(record: &Sealed<'_>) -> bool {
