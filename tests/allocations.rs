@@ -78,7 +78,10 @@ fn decoding_and_the_fast_path_allocate_nothing_for_each_chunk() {
         };
         let Ok(ServerPacket::ChunkBatch(sent)) = codec.decode_server(&reply) else { panic!() };
         assert_eq!(
-            (asked.iter().count(), sent.iter().map(|chunk| chunk.decode()).count()),
+            (
+                asked.iter().count(),
+                sent.iter().filter(|chunk| !chunk.decode().is_protected()).count()
+            ),
             (4095, 256)
         );
         let untouched = Region::new(RegionPos::default(), Rgb::WHITE);

@@ -7,7 +7,7 @@ mod kernel;
 use std::hint::black_box;
 use std::time::Duration;
 
-use chunkwire::batcher::Protection;
+use chunkwire::batcher::{JobKind, Protection};
 use chunkwire::codec::{ClientPacket, Codec, Phase};
 use chunkwire::{Chunk, Edit, Rgb};
 
@@ -100,8 +100,7 @@ pub fn run_edits(worlds: &[World], table: &mut Table) {
                 message
             };
             let messages: Vec<_> = pixels.iter().map(encode).collect();
-            let (save, elapsed) = {
-                let start = std::time::Instant::now();
+            edits += time(|| {
                 for tick in messages.chunks(TICK_EDITS) {
                     for message in tick {
                         let Ok(ClientPacket::Edit(edit)) =
@@ -118,10 +117,17 @@ pub fn run_edits(worlds: &[World], table: &mut Table) {
                     served.batcher.handle_timeout(served.now);
                     served.send(drop);
                 }
-                (served.batcher.poll_job().expect("a save is due"), start.elapsed())
-            };
-            edits += elapsed;
-            served.batcher.handle_completion(save.saved(), served.now);
+                // A store would have the changed chunks encoded, so that is counted too.
+                let save = served.batcher.poll_job().expect("a save is due");
+                let JobKind::Save(updates) = save.kind() else { unreachable!() };
+                for update in updates {
+                    update
+                        .changed
+                        .iter()
+                        .for_each(|index| _ = black_box(update.region.chunk(index)));
+                }
+                served.batcher.handle_completion(save.saved(), served.now);
+            });
             kernels += time(|| {
                 for chunk in pixels.iter().map(|(pos, _)| pos.chunk()) {
                     let region =

@@ -27,6 +27,8 @@ const SECTIONS: &[Section] = &[
     ("edits", kernels::run_edits),
     ("hooks", view::run_hooks),
     ("store", store::run),
+    ("saves", store::run_saves),
+    ("scale", store::run_scale),
     ("merging", merging::run),
     #[cfg(feature = "voxel")]
     ("voxel", |_, table| voxel::run(table)),

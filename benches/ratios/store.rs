@@ -14,9 +14,15 @@ pub fn run(worlds: &[World], table: &mut Table) {
     for world in worlds {
         cold_tiles(world, table);
         compacted(world, table);
-        edits::beside_peers(world, table);
     }
+}
+
+pub fn run_saves(worlds: &[World], table: &mut Table) {
+    worlds.iter().for_each(|world| edits::beside_peers(world, table));
     edits::bytes_written(&worlds[1], table);
+}
+
+pub fn run_scale(_: &[World], table: &mut Table) {
     scale::run(table);
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Map;
 use super::budget::{CacheBudget, Share};
-use crate::canvas::{Chunk, LodTile, Region};
+use crate::canvas::{Edit, LodTile, Region};
 use crate::geometry::{ChunkMask, RegionPos};
 use crate::store::RegionUpdate;
 
@@ -121,25 +121,29 @@ impl Cache {
         self.share.set(self.bytes, self.unsaved_bytes);
     }
 
-    /// Changes a cached region, which then stays until it is saved. Every edit comes through here.
+    /// Applies an edit to a cached region, and returns whether that changed it. If so, the region
+    /// stays until it is saved. Every edit comes through here.
     #[inline]
-    pub(super) fn set_chunk(&mut self, chunk: &Chunk) {
-        let pos = chunk.pos().region();
+    pub(super) fn apply(&mut self, edit: Edit<'_>) -> bool {
+        let pos = edit.chunk().region();
         let entry = self.entries.get_mut(&pos).expect("edits wait for their region");
         let (before, was_unsaved) = (entry.bytes(), entry.is_unsaved());
         let Content::Region(region) = &mut entry.content else {
             unreachable!("edits wait for their region")
         };
-        region.set_chunk(chunk);
+        if !region.apply(edit, entry.dirty.contains(edit.chunk().index())) {
+            return false;
+        }
         if entry.dirty.is_empty() {
             self.dirty.push(pos);
         }
-        entry.dirty.insert(chunk.pos().index());
+        entry.dirty.insert(edit.chunk().index());
         entry.recently_used = true;
         self.bytes = self.bytes + entry.bytes() - before;
         self.unsaved_bytes =
             self.unsaved_bytes + entry.bytes() - if was_unsaved { before } else { 0 };
         self.share.set(self.bytes, self.unsaved_bytes);
+        true
     }
 
     pub(super) fn has_dirty(&self) -> bool {
@@ -167,6 +171,12 @@ impl Cache {
         for (pos, changed) in std::mem::take(&mut self.saving) {
             let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
             entry.saving = false;
+            let before = entry.bytes();
+            if let Content::Region(region) = &mut entry.content {
+                region.settle();
+            }
+            self.bytes = self.bytes + entry.bytes() - before;
+            self.unsaved_bytes = self.unsaved_bytes + entry.bytes() - before;
             if !durable {
                 if entry.dirty.is_empty() {
                     self.dirty.push(pos);

@@ -232,17 +232,14 @@ impl Batcher {
             viewer.queue.push(self.log.end(), answer);
             self.viewers.wake(author);
         }
-        let old = region.chunk(pos.index());
         if self.saves.is_halted() {
             return self.refuse(author, pos, Refusal::Halted);
         }
-        if old.is_protected() && protection == Protection::Respect {
+        if protection == Protection::Respect && region.is_protected(pos.index()) {
             return self.refuse(author, pos, Refusal::Protected);
         }
-        let mut chunk = old.decode();
-        let changed = edit.apply(&mut chunk);
+        let changed = self.cache.apply(edit);
         if changed {
-            self.cache.set_chunk(&chunk);
             self.saves.note_edit(now, self.config.save_delay);
             self.counters.edits += 1;
         }

@@ -26,7 +26,7 @@ impl sealed::Load for Chunk {
 
     fn load(source: Source<'_>) -> Self {
         match source {
-            Source::World(region, index) => region.chunk(index).decode(),
+            Source::World(region, index) => region.decode(index),
             Source::Pushed(chunk) => chunk.clone(),
         }
     }

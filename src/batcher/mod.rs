@@ -123,7 +123,7 @@ impl Batcher {
 
     /// A copy of a chunk as it is now, if its region is cached. Otherwise the store has it.
     pub fn snapshot(&self, pos: ChunkPos) -> Option<Chunk> {
-        Some(self.cache.region(pos.region())?.chunk(pos.index()).decode())
+        Some(self.cache.region(pos.region())?.decode(pos.index()))
     }
 
     /// The next thing that the host should know.

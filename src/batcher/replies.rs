@@ -119,7 +119,7 @@ impl Replies<'_> {
         viewer.seen_chunks.add(pos.region(), ChunkMask::from(index));
         viewer.queue.push(0, ServerPacket::Protection(pos, shown.is_protected()).to_bytes());
         if let Some(drawn) = viewer.unconfirmed.remove(&pos) {
-            let (shown, real) = (shown.decode(), region.chunk(index).decode());
+            let (shown, real) = (shown.decode(), region.decode(index));
             let visible = drawn.iter().filter(|&pixel| shown.pixel(pixel) == real.pixel(pixel));
             let pixels: Vec<_> = visible
                 .map(|pixel| PixelUpdate {

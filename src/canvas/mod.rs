@@ -5,6 +5,7 @@ mod color;
 mod edit;
 pub(crate) mod kernel;
 mod name;
+mod overlay;
 mod region;
 pub(crate) mod rle;
 mod tile;

@@ -2,9 +2,10 @@ use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
+use super::overlay::{Edited, Overlay};
 use super::wire::{self, Wire};
-use super::{Chunk, ChunkRef, LodTile, Rgb, rle};
-use crate::geometry::{ChunkMask, RegionPos};
+use super::{Chunk, ChunkRef, Edit, LodTile, Rgb, rle};
+use crate::geometry::{ChunkMask, PixelPos, RegionPos};
 
 /// 16 x 16 chunks, kept ready to send.
 ///
@@ -19,17 +20,8 @@ pub struct Region {
     overlay: Option<Arc<Overlay>>,
 }
 
-/// Chunks changed since the wire was built. A new version of a chunk is appended, and the wire is
-/// rebuilt once the overlay rivals it in size, so an edit costs a constant number of chunk copies.
-#[derive(Clone)]
-struct Overlay {
-    edited: ChunkMask,
-    entries: Vec<u8>,
-    starts: [u32; 256],
-    averages: LodTile,
-}
-
-const MIN_OVERLAY_BYTES: usize = 16 << 10;
+/// An overlay of up to this size is never worth a rebuild.
+const SMALL_OVERLAY_BYTES: usize = 64 << 10;
 
 impl Region {
     /// A region in which nobody has drawn.
@@ -62,14 +54,37 @@ impl Region {
     #[inline]
     pub fn chunk(&self, index: u8) -> ChunkRef<'_> {
         let pos = self.pos.chunk(index);
-        match (&self.overlay, &self.wire) {
-            (Some(overlay), _) if overlay.edited.contains(index) => wire::read_entry(
-                pos,
-                &overlay.entries[overlay.starts[usize::from(index)] as usize..],
-            ),
+        match (self.edited(index), &self.wire) {
+            (Some(edited), _) => edited.chunk(pos),
             (_, Some(wire)) => wire.chunk(index),
             (_, None) => ChunkRef::trusted(pos, false, &self.blank),
         }
+    }
+
+    #[inline]
+    fn edited(&self, index: u8) -> Option<&Edited> {
+        self.overlay.as_ref()?.get(index)
+    }
+
+    #[inline]
+    fn draft(&self, index: u8) -> Option<&Chunk> {
+        self.edited(index)?.decoded()
+    }
+
+    /// Like decoding [`Self::chunk`], but a draft is not encoded for that.
+    #[inline]
+    pub(crate) fn decode(&self, index: u8) -> Chunk {
+        self.draft(index).map_or_else(|| self.chunk(index).decode(), Chunk::clone)
+    }
+
+    #[inline]
+    pub(crate) fn is_protected(&self, index: u8) -> bool {
+        self.draft(index).map_or_else(|| self.chunk(index).is_protected(), Chunk::is_protected)
+    }
+
+    #[inline]
+    fn overlay_mut(&mut self) -> &mut Overlay {
+        Arc::make_mut(self.overlay.get_or_insert_default())
     }
 
     /// Replaces the chunk at `chunk.pos()`.
@@ -78,22 +93,69 @@ impl Region {
     /// If that position lies in another region.
     pub fn set_chunk(&mut self, chunk: &Chunk) {
         assert_eq!(chunk.pos().region(), self.pos, "the chunk belongs to another region");
-        let index = chunk.pos().index();
-        let overlay = Arc::make_mut(self.overlay.get_or_insert_with(|| {
-            let averages = LodTile::from([0; 768]);
-            Arc::new(Overlay {
-                edited: ChunkMask::EMPTY,
-                entries: Vec::new(),
-                starts: [0; 256],
-                averages,
-            })
-        }));
-        overlay.edited.insert(index);
-        overlay.starts[usize::from(index)] = overlay.entries.len() as u32;
-        overlay.averages.set(index, chunk.average());
-        wire::encode_entry(chunk, &mut overlay.entries);
-        let wire_bytes = self.wire.as_ref().map_or(0, |wire| wire.len());
-        if overlay.entries.len() > MIN_OVERLAY_BYTES.max(wire_bytes / 2) {
+        self.overlay_mut().set(chunk.pos().index(), Edited::encoded(chunk));
+        self.tidy();
+    }
+
+    /// Applies an edit of one of its chunks, and returns whether that changed anything. `busy` says
+    /// that the chunk is likely to get more pixels before it is saved.
+    #[inline]
+    pub(crate) fn apply(&mut self, edit: Edit<'_>, busy: bool) -> bool {
+        let index = edit.chunk().index();
+        let mut chunk = match edit {
+            Edit::SetPixel(pos, color) => return self.set_pixel(pos, color, busy),
+            Edit::Paste(pos, pixels) => Chunk::new(pos, *pixels),
+            Edit::Erase(pos, color) => Chunk::filled(pos, color),
+            Edit::Protect(..) => self.decode(index),
+        };
+        let old = self.decode(index);
+        chunk.set_protected(if let Edit::Protect(_, protected) = edit {
+            protected
+        } else {
+            old.is_protected()
+        });
+        let changed = chunk != old;
+        if changed {
+            self.set_chunk(&chunk);
+        }
+        changed
+    }
+
+    #[inline]
+    fn set_pixel(&mut self, pos: PixelPos, color: Rgb, busy: bool) -> bool {
+        let (index, pixel) = (pos.chunk().index(), pos.index());
+        if let Some(draft) = self.draft(index) {
+            let changed = draft.pixel(pixel) != color;
+            if changed {
+                self.overlay_mut().draft_mut(index).expect("it is a draft").set_pixel(pixel, color);
+            }
+            return changed;
+        }
+        let mut chunk = self.chunk(index).decode();
+        if chunk.pixel(pixel) == color {
+            return false;
+        }
+        chunk.set_pixel(pixel, color);
+        match busy {
+            true => self.overlay_mut().set(index, Edited::draft(chunk)),
+            false => self.set_chunk(&chunk),
+        }
+        true
+    }
+
+    /// Gives back the memory of the drafts that a save has encoded.
+    pub(crate) fn settle(&mut self) {
+        if let Some(overlay) = &mut self.overlay {
+            Arc::make_mut(overlay).finish_drafts();
+            self.tidy();
+        }
+    }
+
+    /// Rebuilds the wire once the overlay rivals it in size, so that each change pays for a
+    /// constant number of chunk copies.
+    fn tidy(&mut self) {
+        let limit = self.wire.as_ref().map_or(0, |wire| wire.len()).max(SMALL_OVERLAY_BYTES);
+        if self.overlay.as_ref().is_some_and(|overlay| overlay.bytes() > limit) {
             self.rebuild();
         }
     }
@@ -119,8 +181,8 @@ impl Region {
             Some(wire) => wire.tile().clone(),
             None => LodTile::filled(self.background()),
         };
-        if let Some(overlay) = &self.overlay {
-            overlay.edited.iter().for_each(|index| tile.set(index, overlay.averages.get(index)));
+        for index in self.overlay.iter().flat_map(|overlay| overlay.mask().iter()) {
+            self.edited(index).inspect(|edited| tile.set(index, edited.average()));
         }
         tile
     }
@@ -129,10 +191,7 @@ impl Region {
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         let wire = self.wire.as_ref().map_or(0, |wire| size_of::<Wire>() + wire.len());
-        wire + self
-            .overlay
-            .as_ref()
-            .map_or(0, |overlay| size_of::<Overlay>() + overlay.entries.capacity())
+        wire + self.overlay.as_ref().map_or(0, |overlay| overlay.bytes())
     }
 
     /// Splits `mask` into chunks that can be copied from the wire in stretches, and the rest.
@@ -144,7 +203,7 @@ impl Region {
         let apart = match (&self.wire, &self.overlay) {
             (None, _) => mask,
             (_, None) => ChunkMask::EMPTY,
-            (_, Some(overlay)) => mask & overlay.edited,
+            (_, Some(overlay)) => mask & overlay.mask(),
         };
         let stretches = self
             .wire

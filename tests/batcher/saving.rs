@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chunkwire::batcher::{BatcherConfig, Event, Protection, Refusal, RequestError};
 use chunkwire::store::{StoreError, StoreErrorKind};
-use chunkwire::{Edit, Rgb};
+use chunkwire::{Chunk, Edit, Rgb};
 
 use crate::rig::*;
 
@@ -78,4 +78,37 @@ fn being_fenced_ends_the_retries_and_reports_what_was_not_saved() {
     ] if *unsaved == [at(-1, 0).region()]));
     rig.advance(Duration::from_secs(60));
     assert!(rig.batcher.poll_job().is_none());
+}
+
+#[test]
+fn heavy_drawing_keeps_every_save_a_snapshot_and_the_cache_small() {
+    let (mut rig, mut rng) = (Rig::plain(), fastrand::Rng::with_seed(3));
+    let mut model: Vec<_> = square(16).iter().map(|pos| Chunk::filled(pos, Rgb::WHITE)).collect();
+    rig.warm(at(0, 0));
+    let mut draw = |rig: &mut Rig, model: &mut [Chunk]| {
+        for _ in 0..rng.usize(1..600) {
+            let (chunk, index, color) =
+                (&mut model[rng.usize(..256)], rng.u8(..), Rgb([rng.u8(..2); 3]));
+            chunk.set_pixel(index, color);
+            rig.edit(ANN, Edit::SetPixel(chunk.pos().pixel(index), color));
+        }
+    };
+    for _ in 0..30 {
+        draw(&mut rig, &mut model);
+        rig.batcher.flush();
+        let (save, saved) = (rig.job(), model.clone());
+        draw(&mut rig, &mut model);
+        rig.run(save);
+        assert!(square(16).iter().map(|pos| rig.stored(pos)).eq(saved));
+        rig.ask(BOB, square(16));
+        rig.ask_tiles(BOB, at(0, 0).region());
+        let [_, bob] = rig.settle();
+        let (mut chunks, tile) = (bob.chunks(), &bob.tiles()[0].1);
+        chunks.sort_by_key(Chunk::pos);
+        assert!(
+            chunks == model
+                && model.iter().all(|chunk| tile.get(chunk.pos().index()) == chunk.average())
+        );
+        assert!(rig.batcher.stats().cache_bytes < 2 * 256 * 784 + 4096);
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use chunkwire::batcher::{BatcherConfig, CacheBudget, Event, Protection};
 use chunkwire::codec::ServerPacket;
-use chunkwire::store::RegionUpdate;
-use chunkwire::{Chunk, ChunkMask, Codec, Region, RegionStore, Rgb};
+use chunkwire::{Batcher, Chunk, Codec, Rgb};
 use fastrand::Rng;
 use heed::CommitOrAbort;
 use heed::byteorder::BE;
@@ -12,6 +12,7 @@ use heed::types::{Bytes, U32};
 use redb::{ReadableTable, TableDefinition};
 
 use super::{Site, scratch_folder, square};
+use crate::served::VIEWER;
 use crate::table::{Target, percentile, time};
 use crate::{Table, World};
 
@@ -31,27 +32,41 @@ fn edits(regions: usize, rng: &mut Rng) -> impl Iterator<Item = Edit> {
 /// Applies edits until they end, and makes them durable.
 type Save<'a> = &'a mut dyn FnMut(&mut dyn Iterator<Item = Edit>);
 
-/// Keeps regions in memory and saves the changed chunks, as a server does.
-fn ours(
-    world: &World,
-    site: &Site,
-    side: u32,
-) -> impl FnMut(&mut dyn Iterator<Item = Edit>) + use<> {
-    let mut regions: Vec<Region> = square(side).into_iter().map(|pos| world.region(pos)).collect();
-    let store = site.writer();
-    move |edits| {
-        let mut masks = vec![ChunkMask::EMPTY; regions.len()];
-        for Edit(number, pixel, color) in edits {
-            let (region, index) = (number as usize / 256, number as u8);
-            let mut chunk = regions[region].chunk(index).decode();
-            chunk.set_pixel(pixel, color);
-            regions[region].set_chunk(&chunk);
-            masks[region].insert(index);
+/// A warm Batcher that announces each edit to one viewer, and is flushed to an `MmapStore`.
+fn ours(site: &Site, side: u32) -> impl FnMut(&mut dyn Iterator<Item = Edit>) + use<> {
+    let (regions, store, now) = (square(side), site.writer(), Instant::now());
+    // With these, nothing is evicted, and no save starts before the peers' would.
+    let config =
+        BatcherConfig::default().cache(CacheBudget::new(usize::MAX)).max_unsaved_bytes(usize::MAX);
+    let mut batcher = Batcher::new("main".parse().unwrap(), Rgb::WHITE, config);
+    let drain = move |batcher: &mut Batcher| loop {
+        while let Some(transmit) = batcher.poll_transmit(now) {
+            batcher.handle_sent(VIEWER, transmit.bytes.len(), now);
         }
-        let changed = regions.iter().zip(masks).filter(|(_, mask)| !mask.is_empty());
-        let updates: Vec<_> =
-            changed.map(|(at, mask)| RegionUpdate::new(at.clone(), mask)).collect();
-        store.save(&updates).unwrap();
+        let Some(job) = batcher.poll_job() else { break };
+        batcher.handle_completion(job.run(&store), now);
+    };
+    batcher.add_viewer(VIEWER);
+    batcher.handle_batch_request(VIEWER, regions.iter().map(|pos| pos.chunk(0))).unwrap();
+    drain(&mut batcher);
+    move |edits| {
+        for (count, Edit(number, pixel, color)) in edits.enumerate() {
+            let pos = regions[number as usize / 256].chunk(number as u8).pixel(pixel);
+            batcher
+                .handle_edit(
+                    VIEWER,
+                    chunkwire::Edit::SetPixel(pos, color),
+                    Protection::Respect,
+                    now,
+                )
+                .unwrap();
+            if count.is_multiple_of(4096) {
+                drain(&mut batcher);
+            }
+        }
+        batcher.flush();
+        drain(&mut batcher);
+        assert!(matches!(batcher.poll_event(), Some(Event::Flushed { result: Ok(()), .. })));
     }
 }
 
@@ -143,7 +158,7 @@ fn flat_out(save: Save<'_>, rng: &mut Rng) -> f64 {
 
 pub fn beside_peers(world: &World, table: &mut Table) {
     let site = Site::with(world, 8);
-    let mut saves: [Save<'_>; 3] = [&mut ours(world, &site, 8), &mut lmdb(world), &mut redb(world)];
+    let mut saves: [Save<'_>; 3] = [&mut ours(&site, 8), &mut lmdb(world), &mut redb(world)];
     let mut rngs = [0; 3].map(Rng::with_seed);
 
     // Means, not medians, so that folding the log is counted. This goes first, since editing flat
@@ -184,7 +199,7 @@ pub fn bytes_written(world: &World, table: &mut Table) {
             (Site::with(world, side), (side * side) as usize, Rng::with_seed(0));
         // One edit for each chunk, which is enough for merges to rewrite the whole world.
         let saves = 256 * regions / EDITS_PER_SAVE;
-        let mut save = ours(world, &site, side);
+        let mut save = ours(&site, side);
         let Some(before) = written() else { return };
         (0..saves).for_each(|_| save(&mut edits(regions, &mut rng).take(EDITS_PER_SAVE)));
         drop(save);
