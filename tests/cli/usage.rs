@@ -24,6 +24,24 @@ fn a_mistyped_folder_or_world_is_an_error() {
 }
 
 #[test]
+fn a_folder_in_which_nobody_has_drawn_is_sound() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("empty")).unwrap();
+    std::fs::create_dir_all(folder.path("volume/lost+found")).unwrap();
+    folder.write("volume/.DS_Store", "not ours");
+    for data in ["empty", "volume"] {
+        for command in ["info", "verify", "compact", "repair"] {
+            assert!(folder.ok(&format!("{command} {data}")).contains("no worlds here yet"));
+        }
+        let listed = folder.run(&format!("info {data} --json")).stdout;
+        let listed: serde_json::Value = serde_json::from_slice(&listed).unwrap();
+        assert_eq!(listed, serde_json::json!({"worlds": []}));
+        // An empty folder may be a volume that failed to mount.
+        folder.fails(&format!("backup {data} copy"), &[data, "no worlds"]);
+    }
+}
+
+#[test]
 fn bad_arguments_are_refused_at_once() {
     let folder = Folder::new();
     folder.ok("fill data main --regions 0,0,1,1 --pattern art --seed -1");

@@ -1,13 +1,14 @@
 //! The DATA argument, and what the commands that use a store have in common.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use chunkwire::store::Worlds;
 use chunkwire::{RegionPos, RegionRect, RegionStore, WorldName};
 
-use crate::console::{complain, count};
+use crate::console::{complain, count, warn};
 
 /// The regions in one load or save: at most about 13 MB.
 pub const BATCH_REGIONS: usize = 64;
@@ -24,6 +25,26 @@ impl Data {
     pub fn open(&self) -> Result<Worlds> {
         Ok(Worlds::open(&self.location)?)
     }
+
+    /// As [`each_world`], except that a server's folder in which nobody has drawn yet is no error.
+    pub fn each_world(
+        &self,
+        worlds: &Worlds,
+        work: impl FnMut(WorldName) -> Result<()>,
+    ) -> Result<()> {
+        if is_unused(self.location.as_ref()) {
+            warn(format_args!("{worlds}: there are no worlds here yet"));
+            return Ok(());
+        }
+        each_world(worlds, work)
+    }
+}
+
+/// Whether a folder holds nothing but what a system puts there by itself.
+fn is_unused(folder: &Path) -> bool {
+    const LITTER: [&str; 4] = [".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"];
+    let is_litter = |entry: std::fs::DirEntry| LITTER.iter().any(|&name| entry.file_name() == name);
+    folder.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_litter)))
 }
 
 /// The names of all worlds. Finding none is an error, since it usually means a mistyped location.

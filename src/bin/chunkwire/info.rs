@@ -21,15 +21,9 @@ impl Info {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
         let mut summaries = Vec::new();
-        // A server's folder is empty until somebody draws.
-        let unused =
-            std::fs::read_dir(&self.data.location).is_ok_and(|mut all| all.next().is_none());
-        let result = match unused {
-            true => Ok(()),
-            false => data::each_world(&worlds, |name| {
-                Summary::read(&worlds, name).map(|read| summaries.push(read))
-            }),
-        };
+        let result = self.data.each_world(&worlds, |name| {
+            Summary::read(&worlds, name).map(|read| summaries.push(read))
+        });
         if result.is_ok() || !summaries.is_empty() {
             self.print(&summaries)?;
         }

@@ -18,7 +18,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
-        data::each_world(&worlds, |name| {
+        self.data.each_world(&worlds, |name| {
             let report = worlds.verify(name, bar("verifying", name))?;
             require_sound(name, &report.damage)?;
             say(format_args!("{name}: sound, {}", count(report.regions, "region")))
@@ -53,7 +53,7 @@ pub struct Compact {
 impl Compact {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
-        data::each_world(&worlds, |name| {
+        self.data.each_world(&worlds, |name| {
             let report = worlds.compact(name, bar("compacting", name))?;
             say(format_args!(
                 "{name}: {} bytes, from {}",
@@ -86,7 +86,7 @@ impl Repair {
                 }
             }
         }
-        data::each_world(&worlds, |name| {
+        self.data.each_world(&worlds, |name| {
             let report = worlds.repair(name, backup.as_ref(), bar("repairing", name))?;
             describe_repair(name, &report)
         })
