@@ -1,7 +1,7 @@
 //! Downloads from the real server, and from servers that misbehave.
 
 use std::collections::HashSet;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -82,6 +82,23 @@ fn a_download_equals_an_export() {
 }
 
 #[test]
+fn a_url_without_a_path_gets_the_worlds_name() {
+    for (typed, asked) in [
+        ("", "/main"),
+        ("/", "/main"),
+        ("?key=1", "/main?key=1"),
+        ("/canvas/socket?key=1#3,4", "/canvas/socket?key=1"),
+    ] {
+        let (sender, request) = std::sync::mpsc::channel();
+        let url = mock(move |stream| {
+            sender.send(BufReader::new(stream).lines().next().unwrap().unwrap()).unwrap();
+        });
+        Folder::new().fails(&format!("download {url}{typed} main out.png --pixels 0,0,1,1"), &[]);
+        assert_eq!(request.recv().unwrap(), format!("GET {asked} HTTP/1.1"));
+    }
+}
+
+#[test]
 fn it_stays_under_the_node_servers_limit_unless_told_not_to() {
     let limited = |stream| {
         let (mut loaded, start) = (HashSet::new(), Instant::now());
@@ -133,21 +150,4 @@ fn a_server_that_turns_us_away_leaves_a_message_and_no_file() {
     fails(&mock(|stream| Peer::admit(stream).answer(|_| true)), "", "try --no-batch");
     let dropped = mock(|stream| Peer::admit(stream).answer(|pos| pos.y() < 33));
     fails(&dropped, "--no-batch", "dropped the connection");
-}
-
-#[test]
-fn a_silent_server_is_given_up_on() {
-    let before_handshake = mock(|mut stream| drop(stream.read_to_end(&mut Vec::new())));
-    let before_join = mock(|stream| Peer::accept(stream).linger());
-    let only_ticking = mock(|stream| {
-        let mut peer = Peer::admit(stream);
-        while peer.send(&[1, 0, 0, 0, 0]) {
-            thread::sleep(Duration::from_millis(200));
-        }
-    });
-    thread::scope(|scope| {
-        for url in [before_handshake, before_join, only_ticking] {
-            scope.spawn(move || fails(&url, "", "has not answered for 30 s"));
-        }
-    });
 }

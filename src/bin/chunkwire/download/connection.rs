@@ -15,8 +15,6 @@ use tungstenite::protocol::WebSocketConfig;
 use tungstenite::stream::MaybeTlsStream;
 use tungstenite::{Bytes, Error, HandshakeError, Message, WebSocket};
 
-/// How long a server may keep us waiting.
-pub const PATIENCE: Duration = Duration::from_secs(30);
 /// The longest packet, a 0x01 with full lists, is just under 1 MiB.
 const MAX_MESSAGE_BYTES: usize = 2 << 20;
 /// The Node server drops a user whose cursor has rested for 20 minutes.
@@ -61,10 +59,20 @@ impl fmt::Display for Address {
 }
 
 impl Address {
-    fn connect(&self) -> io::Result<TcpStream> {
+    /// A URL without a path gets the world's name as one, as in a browser, for a proxy to route by.
+    fn of_world(&self, world: WorldName) -> Result<Self> {
+        let mut parts = self.uri.clone().into_parts();
+        if self.uri.path() == "/" {
+            let query = self.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+            parts.path_and_query = Some(format!("/{world}{query}").parse()?);
+        }
+        Ok(Self { uri: Uri::from_parts(parts)?, ..self.clone() })
+    }
+
+    fn connect(&self, patience: Duration) -> io::Result<TcpStream> {
         let mut result = Err(io::Error::other("the host has no address"));
         for address in (self.host.as_str(), self.port).to_socket_addrs()? {
-            result = result.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+            result = result.or_else(|_| TcpStream::connect_timeout(&address, patience));
         }
         result
     }
@@ -78,23 +86,26 @@ pub struct Connection {
     /// The server's text since its last packet. A refusal is a line of chat and then a close.
     last_words: String,
     cursor_moved: Instant,
+    /// How long the server may keep us waiting.
+    pub patience: Duration,
 }
 
 impl Connection {
-    pub fn join(address: &Address, world: WorldName) -> Result<Self> {
-        let mut connection = Self::open(address).context("cannot connect")?;
+    pub fn join(address: &Address, world: WorldName, patience: Duration) -> Result<Self> {
+        let mut connection =
+            Self::open(&address.of_world(world)?, patience).context("cannot connect")?;
         connection.enter(world).with_context(|| format!("cannot join {world}"))?;
         Ok(connection)
     }
 
-    fn open(address: &Address) -> Result<Self> {
+    fn open(address: &Address, patience: Duration) -> Result<Self> {
         // Other features compile in a second provider, and then there is no default.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange; pixels are public")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let stream = address.connect()?;
+        let stream = address.connect(patience)?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(patience))?;
+        stream.set_write_timeout(Some(patience))?;
         let limit = Some(MAX_MESSAGE_BYTES);
         let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
         let opened = tungstenite::client_tls_with_config(
@@ -104,18 +115,19 @@ impl Connection {
             None,
         );
         let (socket, _) = opened.map_err(|error| match error {
-            HandshakeError::Interrupted(_) => silence(),
-            HandshakeError::Failure(error) => explain(error),
+            HandshakeError::Interrupted(_) => silence(patience),
+            HandshakeError::Failure(error) => explain(error, patience),
         })?;
         let (packet, last_words) = Default::default();
-        Ok(Self { socket, stream, packet, last_words, cursor_moved: Instant::now() })
+        Ok(Self { socket, stream, packet, last_words, cursor_moved: Instant::now(), patience })
     }
 
     /// A world that is restricted gives no rank, so only the player id shows that the join worked.
     fn enter(&mut self, world: WorldName) -> Result<()> {
-        let give_up = Instant::now() + PATIENCE;
+        let patience = self.patience;
+        let give_up = Instant::now() + patience;
         loop {
-            match self.receive(give_up)?.ok_or_else(silence)? {
+            match self.receive(give_up)?.ok_or_else(|| silence(patience))? {
                 ServerPacket::YourId(_) => return Ok(()),
                 ServerPacket::Captcha(CaptchaState::Ok) => {
                     self.send([encode(ClientPacket::Join(world))])?
@@ -134,9 +146,11 @@ impl Connection {
             encode(ClientPacket::Move(Cursor { x: 0, y: 0, color: Rgb::WHITE, tool: 1 }))
         });
         for message in nudge.into_iter().chain(messages) {
-            self.socket.write(Message::binary(message)).map_err(explain)?;
+            self.socket
+                .write(Message::binary(message))
+                .map_err(|error| explain(error, self.patience))?;
         }
-        self.socket.flush().map_err(explain)
+        self.socket.flush().map_err(|error| explain(error, self.patience))
     }
 
     /// The next packet, or `None` if there is none by `until`.
@@ -166,9 +180,9 @@ impl Connection {
             }
         };
         match self.last_words.trim() {
-            "" => Err(explain(error)),
+            "" => Err(explain(error, self.patience)),
             // Quoting escapes what could steer a terminal.
-            words => bail!("{}, after saying {words:?}", explain(error)),
+            words => bail!("{}, after saying {words:?}", explain(error, self.patience)),
         }
     }
 
@@ -192,11 +206,11 @@ fn timed_out(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
 }
 
-fn silence() -> anyhow::Error {
-    anyhow!("the server has not answered for {} s", PATIENCE.as_secs())
+pub fn silence(patience: Duration) -> anyhow::Error {
+    anyhow!("the server has not answered for {} s", patience.as_secs())
 }
 
-fn explain(error: Error) -> anyhow::Error {
+fn explain(error: Error, patience: Duration) -> anyhow::Error {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     let dropped = || anyhow!("the server dropped the connection");
     match error {
@@ -205,7 +219,7 @@ fn explain(error: Error) -> anyhow::Error {
             anyhow!("the server closed the connection")
         }
         Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => dropped(),
-        Error::Io(error) if timed_out(&error) => silence(),
+        Error::Io(error) if timed_out(&error) => silence(patience),
         Error::Io(error) => match error.kind() {
             BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => dropped(),
             _ => error.into(),

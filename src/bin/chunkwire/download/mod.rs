@@ -1,6 +1,8 @@
 //! `chunkwire download`.
 
 mod connection;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
@@ -10,8 +12,10 @@ use chunkwire::{ChunkRect, WorldName};
 
 use crate::console::Progress;
 use crate::picture::{Strip, Target};
-use connection::{Address, Connection, PATIENCE};
+use connection::{Address, Connection, silence};
 
+/// How long a server may keep us waiting.
+const PATIENCE: Duration = Duration::from_secs(30);
 /// The Node server allows 350, and requests may reach it closer together than they were sent.
 const REGIONS_IN_A_PERIOD: usize = 300;
 const PERIOD: Duration = Duration::from_secs(5);
@@ -33,6 +37,8 @@ pub struct Download {
     /// Go at full speed, for a server that does not limit region loads as the Node server does
     #[arg(long)]
     no_pace: bool,
+    #[arg(skip = PATIENCE)]
+    patience: Duration,
 }
 
 impl Download {
@@ -49,7 +55,7 @@ impl Download {
         let url = || self.url.to_string();
         let mut visit = Visit {
             loader: ViewLoader::new(config)?,
-            connection: Connection::join(&self.url, self.world).with_context(url)?,
+            connection: Connection::join(&self.url, self.world, self.patience).with_context(url)?,
             detail: if self.target.lod { Detail::Tiles } else { Detail::Chunks },
             extension_unproven: !self.no_batch,
         };
@@ -89,22 +95,22 @@ impl Visit {
     fn load(&mut self, part: ChunkRect, progress: &Progress) -> Result<()> {
         self.loader.set_area(part, self.detail)?;
         // Only an answer counts as a sign of life: a server's ticks go on while it answers nothing.
-        let mut give_up = Instant::now() + PATIENCE;
+        let patience = self.connection.patience;
+        let mut give_up = Instant::now() + patience;
         while let missing @ 1.. = self.loader.missing() {
             let now = Instant::now();
             if self.loader.in_flight() == 0 {
-                give_up = now + PATIENCE;
+                give_up = now + patience;
             } else if now >= give_up {
                 bail!(
-                    "the server has not answered for {} s, with {missing} of the chunks {part} to \
-                     come; it may be unable to read them",
-                    PATIENCE.as_secs()
+                    "{}, with {missing} of the chunks {part} to come; it may be unable to read them",
+                    silence(patience)
                 );
             }
             self.exchange(now, give_up).map_err(|error| self.advise(error))?;
             if let answered @ 1.. = missing - self.loader.missing() {
                 progress.advance(answered as u64);
-                (give_up, self.extension_unproven) = (Instant::now() + PATIENCE, false);
+                (give_up, self.extension_unproven) = (Instant::now() + patience, false);
             }
         }
         Ok(())
