@@ -76,8 +76,11 @@ pub mod voxel;
 pub mod worker;
 
 pub use batcher::Batcher;
+#[doc(no_inline)]
+pub use bytes::Bytes;
 pub use canvas::{
-    Chunk, ChunkRef, Edit, LodTile, ParseRgbError, Pixels, Region, Rgb, WorldName, WorldNameError,
+    Chunk, ChunkRef, Edit, LodTile, ParseRgbError, ParseWorldNameError, Pixels, Region, Rgb,
+    WorldName,
 };
 pub use codec::Codec;
 pub use geometry::{

@@ -45,7 +45,7 @@ pub fn handler(areas: Vec<PixelRect>) -> impl Fn(&mut Room, &RoomEvent) + Send +
             room.batcher_mut().add_hook(Arc::new(Hook { rule: Arc::clone(&rule), background }));
             let rule = Arc::clone(&rule);
             // Below moderator, setting a pixel is the only edit there is.
-            room.set_edit_filter(move |_, rank, edit| {
+            room.add_edit_filter(move |_, rank, edit| {
                 rank >= Rank::Moderator || !matches!(edit, Edit::SetPixel(pos, _) if rule.areas.iter().any(|area| area.contains(*pos)))
             });
         }

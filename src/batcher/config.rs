@@ -21,7 +21,7 @@ pub struct BatcherConfig {
     pub(super) max_unsaved_bytes: usize,
     pub(super) tick: Duration,
     pub(super) save_delay: Duration,
-    pub(super) load_retry_time: Duration,
+    pub(super) load_retry_timeout: Duration,
     pub(super) stall_timeout: Duration,
 }
 
@@ -39,7 +39,7 @@ impl Default for BatcherConfig {
             max_unsaved_bytes: 32 << 20,
             tick: Duration::from_secs(1) / 15,
             save_delay: Duration::from_millis(250),
-            load_retry_time: Duration::from_secs(30),
+            load_retry_timeout: Duration::from_secs(30),
             stall_timeout: Duration::from_secs(30),
         }
     }
@@ -53,7 +53,7 @@ impl BatcherConfig {
         Self { cache, ..self }
     }
 
-    /// The longest message, from 1 KiB to 512 KiB. Messages of tiles also stay within 256 KiB.
+    /// The longest message to a viewer, from 1 KiB to 512 KiB. Messages of tiles also stay within 256 KiB.
     /// Default: 512 KiB.
     #[must_use]
     pub fn max_message_bytes(self, bytes: usize) -> Self {
@@ -123,8 +123,8 @@ impl BatcherConfig {
 
     /// How long a failing load is retried before its viewers are closed. Default: 30 s.
     #[must_use]
-    pub fn load_retry_time(self, time: Duration) -> Self {
-        Self { load_retry_time: time, ..self }
+    pub fn load_retry_timeout(self, time: Duration) -> Self {
+        Self { load_retry_timeout: time, ..self }
     }
 
     /// A viewer whose socket takes nothing for this long is closed. Default: 30 s.

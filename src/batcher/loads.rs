@@ -240,7 +240,9 @@ impl Batcher {
                     self.cache.insert(pos, content(pos, value));
                     arrived.push(pos);
                 }
-                Err(error) if error.is_transient() && failing_for < self.config.load_retry_time => {
+                Err(error)
+                    if error.is_transient() && failing_for < self.config.load_retry_timeout =>
+                {
                     load.positions.push(pos);
                     continue;
                 }

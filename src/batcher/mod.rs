@@ -220,7 +220,7 @@ impl Batcher {
                 as u64,
             cache_bytes: self.cache.bytes() as u64,
             unsaved_edits: self.saves.unsaved_edits() + self.queued.len() as u64,
-            ..self.counters
+            ..self.counters.clone()
         }
     }
 }

@@ -28,8 +28,9 @@ impl Batcher {
     ///
     /// Of a viewer that has had more than about 3,500 regions, only that fact is remembered. It
     /// gets all of the area or, if the area is larger than that too, is closed.
-    pub fn resend(&mut self, viewer: ViewerId, area: ChunkRect) {
+    pub fn resend(&mut self, viewer: ViewerId, area: impl Into<ChunkRect>) {
         let Some(state) = self.viewers.get_mut(viewer) else { return };
+        let area = area.into();
         let tiles = state.seen_tiles.within(area.regions(), MAX_RESENT_TILES);
         let Some((chunks, tiles)) = state.seen_chunks.within(area).zip(tiles) else {
             return self.close_viewer(viewer, CloseReason::TooStale);

@@ -3,7 +3,7 @@ use std::ops::AddAssign;
 macro_rules! stats {
     (counters { $(#[doc = $counter_doc:literal] $counter:ident,)* } gauges { $(#[doc = $gauge_doc:literal] $gauge:ident,)* }) => {
         /// What a world has done so far, and how it stands. Adding gives the figures of several.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Debug, Default, PartialEq)]
         #[non_exhaustive]
         pub struct Stats {
             $(#[doc = $counter_doc] pub $counter: u64,)*

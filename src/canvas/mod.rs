@@ -14,6 +14,6 @@ pub(crate) mod wire;
 pub use chunk::{Chunk, ChunkRef, Pixels};
 pub use color::{ParseRgbError, Rgb};
 pub use edit::Edit;
-pub use name::{WorldName, WorldNameError};
+pub use name::{ParseWorldNameError, WorldName};
 pub use region::Region;
 pub use tile::LodTile;

@@ -14,14 +14,14 @@ pub struct WorldName {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a world's name is 1 to 24 of a-z, 0-9, '_' and '.', and neither '.' nor '..'")]
 #[non_exhaustive]
-pub struct WorldNameError;
+pub struct ParseWorldNameError;
 
 impl WorldName {
-    pub(crate) fn from_bytes(name: &[u8]) -> Result<Self, WorldNameError> {
+    pub(crate) fn from_bytes(name: &[u8]) -> Result<Self, ParseWorldNameError> {
         let legal = |byte: &u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.');
         if name.len() > MAX_LENGTH || matches!(name, b"" | b"." | b"..") || !name.iter().all(legal)
         {
-            return Err(WorldNameError);
+            return Err(ParseWorldNameError);
         }
         let mut bytes = [0; MAX_LENGTH];
         bytes[..name.len()].copy_from_slice(name);
@@ -35,9 +35,9 @@ impl WorldName {
 }
 
 impl FromStr for WorldName {
-    type Err = WorldNameError;
+    type Err = ParseWorldNameError;
 
-    fn from_str(name: &str) -> Result<Self, WorldNameError> {
+    fn from_str(name: &str) -> Result<Self, ParseWorldNameError> {
         Self::from_bytes(name.as_bytes())
     }
 }

@@ -46,7 +46,8 @@ pub enum ClientPacket<'a> {
     ChunkBatchRequest(List<'a, ChunkPos>),
     /// Asks for tiles.
     LodRequest(LodRequest),
-    /// Draws, pastes, erases or protects.
+    /// Draws, pastes, erases or protects. A server drops it unless rank and quota allow it. The
+    /// quota starts empty, and a user's pixel must lie within 4 chunks of its cursor.
     Edit(Edit<'a>),
     /// Moves the client's cursor.
     Move(Cursor),

@@ -20,7 +20,8 @@ use crate::store::StoreError;
 ///
 /// Run two loops side by side. One passes each message from the socket to
 /// [`handle_binary`](Self::handle_binary) or [`handle_text`](Self::handle_text), and reads on only
-/// when that has returned. The other writes out what [`outgoing`](Self::outgoing) gives.
+/// when that has returned. The other writes out what [`outgoing`](Self::outgoing) gives. Have the
+/// socket refuse messages over [`MAX_CLIENT_MESSAGE_BYTES`](crate::codec::MAX_CLIENT_MESSAGE_BYTES).
 pub struct Connection {
     hub: Arc<Shared>,
     id: ViewerId,
@@ -51,6 +52,9 @@ pub enum Closed {
     /// The world's store could not be opened, or another writer has taken it over.
     #[error("the world is not available on this server")]
     Unavailable(#[source] StoreError),
+    /// The host has [closed](Connection::close) it.
+    #[error("closed by the server")]
+    ByHost,
     /// The hub is shutting down.
     #[error("the server is shutting down")]
     ShuttingDown,
@@ -158,6 +162,18 @@ impl Connection {
         self.mailbox.wait(|contents| contents.closed.clone()).await
     }
 
+    /// Ends the connection: the player leaves, and whatever waits on it returns. Dropping it does
+    /// the same. A host on threads calls this when one loop ends, to free the other.
+    pub fn close(&self) {
+        self.mailbox.close(Closed::ByHost);
+        self.hub.timers.cancel(self.join_alarm);
+        // Once this lock is had, a join on another thread is either over or will never begin.
+        self.session.lock().take();
+        if let Some(world) = self.world.get() {
+            world.leave(&self.hub, self.id);
+        }
+    }
+
     async fn unpaused(&self) -> Result<(), Closed> {
         self.mailbox
             .wait(|contents| {
@@ -167,7 +183,8 @@ impl Connection {
     }
 
     fn join(&self, message: &[u8]) -> Result<(), Closed> {
-        let Some(session) = self.session.lock().take() else { return Ok(()) };
+        let mut unjoined = self.session.lock();
+        let Some(session) = unjoined.take() else { return Ok(()) };
         let name = session
             .handle_join(message)
             .map_err(|error| Closed::Dismissed(Dismissal::BadMessage(error)))?;
@@ -178,10 +195,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.hub.timers.cancel(self.join_alarm);
-        if let Some(world) = self.world.get() {
-            world.leave(&self.hub, self.id);
-        }
+        self.close();
         self.hub.connections.fetch_sub(1, Relaxed);
     }
 }

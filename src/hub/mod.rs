@@ -77,7 +77,8 @@ impl fmt::Display for ShutdownError {
 
 impl Hub {
     /// Starts the threads. `open` is called on one of them when somebody joins a world that is
-    /// not open, and never while that world's previous store is still closing.
+    /// not open, and never while that world's previous store is still closing. To refuse a world,
+    /// return any error: it is logged, and the client is told only that the world is unavailable.
     ///
     /// # Errors
     /// If a thread cannot be started.
@@ -99,7 +100,9 @@ impl Hub {
         Ok(hub)
     }
 
-    /// Admits a client whose WebSocket has just opened.
+    /// Admits a client whose WebSocket has just opened. Get `chat` from its URL, with
+    /// [`ChatFormat::from_query`]. To act on what else you know of it, such as an account, file
+    /// that under [`Connection::id`] and look it up when the player has [joined](crate::session::RoomEvent::Joined).
     ///
     /// # Errors
     /// If there are too many connections, or the hub is shutting down.

@@ -50,7 +50,7 @@ impl Registry {
 
     pub(super) fn stats(&self) -> Stats {
         let state = self.state.lock();
-        let mut total = state.closed_stats;
+        let mut total = state.closed_stats.clone();
         state.worlds.values().for_each(|world| total += world.stats());
         total
     }
@@ -149,7 +149,7 @@ impl Shared {
         let mut inner = world.state.lock();
         inner.stage = Stage::Closing;
         inner.close_connections(reason);
-        state.closed_stats += inner.past_stats;
+        state.closed_stats += std::mem::take(&mut inner.past_stats);
         state.worlds.remove(&world.name);
         self.registry.emptied.notify_all();
     }

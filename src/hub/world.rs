@@ -14,7 +14,7 @@ use crate::batcher::{Batcher, Event, FlushId, Stats};
 use crate::canvas::WorldName;
 use crate::geometry::RegionPos;
 use crate::hook::ViewerId;
-use crate::session::{Dismissal, Room, RoomEvent, Session};
+use crate::session::{Dismissal, Room, RoomEvent, Session, Transmit};
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
 
 pub(super) struct World {
@@ -78,7 +78,7 @@ impl World {
 
     pub(super) fn stats(&self) -> Stats {
         let state = self.state.lock();
-        let mut stats = state.past_stats;
+        let mut stats = state.past_stats.clone();
         if let Stage::Open(open) = &state.stage {
             stats += open.room.batcher().stats();
         }
@@ -226,7 +226,7 @@ impl World {
                 hub.config.handlers.0.iter().for_each(|handler| handler(&mut open.room, &event));
             }
             self.start_jobs(hub, open);
-            while let Some((viewer, message)) = open.room.poll_transmit(now) {
+            while let Some(Transmit { viewer, message }) = open.room.poll_transmit(now) {
                 mailboxes
                     .get(&viewer)
                     .inspect(|mailbox| mailbox.update(|contents| contents.messages.push(message)));
@@ -279,7 +279,7 @@ impl World {
         let Stage::Open(open) = std::mem::replace(&mut state.stage, Stage::Closing) else { return };
         state.alarm.take().inspect(|&key| hub.timers.cancel(key));
         let stats = open.room.batcher().stats();
-        state.past_stats += stats.without_gauges();
+        state.past_stats += stats.clone().without_gauges();
         hub.close_store(
             self,
             open.store,

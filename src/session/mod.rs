@@ -13,7 +13,7 @@ mod quota;
 mod room;
 
 pub use config::SessionConfig;
-pub use room::{Room, RoomEvent};
+pub use room::{Room, RoomEvent, Transmit};
 
 use crate::batcher::CloseReason;
 use crate::canvas::WorldName;
@@ -36,8 +36,7 @@ impl Session {
         Self { id, chat, codec: config.codec.clone() }
     }
 
-    /// The player's id.
-    pub fn id(&self) -> ViewerId {
+    pub(crate) fn id(&self) -> ViewerId {
         self.id
     }
 

@@ -52,7 +52,7 @@ impl Room {
             Ok(ClientPacket::Edit(edit)) => {
                 let rank = player.rank;
                 if !may_make(player, &edit)
-                    || self.edit_filter.as_ref().is_some_and(|allows| !allows(viewer, rank, &edit))
+                    || self.edit_filters.iter().any(|allows| !allows(viewer, rank, &edit))
                 {
                     return Ok(());
                 }

@@ -22,7 +22,17 @@ pub struct Room {
     pub(super) players: Players,
     pub(super) cursors: Cursors,
     pub(super) events: VecDeque<RoomEvent>,
-    pub(super) edit_filter: Option<EditFilter>,
+    pub(super) edit_filters: Vec<EditFilter>,
+}
+
+/// One message for one player.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Transmit {
+    /// Who gets it.
+    pub viewer: ViewerId,
+    /// The whole message.
+    pub message: Message,
 }
 
 /// What a [`Room`] tells its host.
@@ -77,7 +87,7 @@ impl Room {
             players,
             cursors,
             events: [RoomEvent::Opened {}].into(),
-            edit_filter: None,
+            edit_filters: Vec::new(),
         }
     }
 
@@ -91,12 +101,13 @@ impl Room {
         &mut self.batcher
     }
 
-    /// Drops players' edits unless `filter` allows them, on top of the protocol's own rules.
-    pub fn set_edit_filter(
+    /// Drops players' edits unless `filter` allows them, on top of the protocol's own rules and of
+    /// the filters added earlier.
+    pub fn add_edit_filter(
         &mut self,
         filter: impl Fn(ViewerId, Rank, &Edit<'_>) -> bool + Send + 'static,
     ) {
-        self.edit_filter = Some(Box::new(filter));
+        self.edit_filters.push(Box::new(filter));
     }
 
     /// Admits a player as a user. One that has the same id leaves first.
@@ -158,18 +169,17 @@ impl Room {
         }
     }
 
-    /// The next message, and who gets it. See [`Batcher::poll_transmit`].
-    pub fn poll_transmit(&mut self, now: Instant) -> Option<(ViewerId, Message)> {
+    /// The next message. See [`Batcher::poll_transmit`].
+    pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
         self.catch_up(now);
         if let Some((viewer, message)) =
             self.players.next_message(|viewer| self.batcher.has_room(viewer))
         {
             self.batcher.charge(viewer, message.bytes().len(), now);
-            return Some((viewer, message));
+            return Some(Transmit { viewer, message });
         }
-        self.batcher
-            .poll_transmit(now)
-            .map(|transmit| (transmit.viewer, Message::Binary(transmit.bytes)))
+        let transmit = self.batcher.poll_transmit(now)?;
+        Some(Transmit { viewer: transmit.viewer, message: Message::Binary(transmit.bytes) })
     }
 
     /// Reports bytes of either kind of message as sent. See [`Batcher::handle_sent`].

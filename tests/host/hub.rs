@@ -154,6 +154,19 @@ fn at_the_limit_of_worlds_an_idle_one_makes_room_and_a_busy_one_does_not() {
 }
 
 #[test]
+fn closing_a_connection_frees_the_threads_that_wait_on_it() {
+    let (hub, _) = start(HubConfig::default());
+    let connection = join(&hub, "main").unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| while block_on(connection.outgoing()).is_ok() {});
+        scope.spawn(|| assert!(matches!(block_on(connection.closed()), Closed::ByHost)));
+        connection.close();
+    });
+    assert_eq!(hub.stats().viewers, 0);
+    assert!(matches!(block_on(connection.handle_binary(&[0; 8])), Err(Closed::ByHost)));
+}
+
+#[test]
 fn a_world_that_cannot_be_opened_turns_its_viewers_away() {
     let (hub, _) = start(HubConfig::default());
     assert!(matches!(join(&hub, "broken"), Err(Closed::Unavailable(_))));

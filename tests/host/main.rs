@@ -8,6 +8,7 @@ mod hub;
 mod serving;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 mod web;
 
 use std::path::Path;

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use chunkwire::batcher::BatcherConfig;
 use chunkwire::codec::{ChatFormat, ClientPacket, Cursor, Message};
-use chunkwire::session::{Dismissal, Room, RoomEvent, Session, SessionConfig};
+use chunkwire::session::{Dismissal, Room, RoomEvent, Session, SessionConfig, Transmit};
 use chunkwire::store::MemoryStore;
 use chunkwire::{Batcher, Codec, Rgb, ViewerId};
 
@@ -69,7 +69,8 @@ impl Rig {
             while let Some(job) = self.room.batcher_mut().poll_job() {
                 self.room.batcher_mut().handle_completion(job.run(&self.store), self.now);
             }
-            while let Some((id, message)) = self.room.poll_transmit(self.now) {
+            while let Some(Transmit { viewer: id, message, .. }) = self.room.poll_transmit(self.now)
+            {
                 if self.stalled != Some(id) {
                     self.room.handle_sent(id, message.bytes().len(), self.now);
                 }

@@ -93,6 +93,16 @@ fn each_rank_may_do_what_the_protocol_says() {
 }
 
 #[test]
+fn every_edit_filter_has_a_veto() {
+    let mut rig = Rig::new();
+    rig.wait(4000);
+    for x in [0, 2] {
+        rig.room.add_edit_filter(move |_, _, edit| edit.chunk().x() != x);
+    }
+    assert_eq!([0, 1, 2].map(|x| rig.applied(ANN, [pixel(x, 0, 0)])), [0, 1, 0]);
+}
+
+#[test]
 fn busy_costs_no_quota() {
     let mut rig = Rig::with(BatcherConfig::default().max_queued_edits(1), "");
     rig.wait(170);

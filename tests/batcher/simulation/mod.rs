@@ -87,7 +87,7 @@ impl Simulation {
             .max_log_bytes(pick(&[0, 3 << 10, 1 << 20]))
             .max_unsaved_bytes(pick(&[1, 40 << 10, 1 << 20]))
             .save_delay(SAVE_DELAY)
-            .load_retry_time(Duration::from_millis(pick(&[300, 30_000]) as u64))
+            .load_retry_timeout(Duration::from_millis(pick(&[300, 30_000]) as u64))
             .stall_timeout(Duration::from_millis(pick(&[300, 30_000, 30_000]) as u64));
         let mut batcher = Batcher::new("main".parse().unwrap(), BACKGROUND, config);
         let fog = Arc::new(Fog::default());
