@@ -121,6 +121,24 @@ fn a_world_that_was_imported_during_a_visit_is_not_saved_over_and_is_served_next
 }
 
 #[test]
+#[cfg(unix)]
+fn a_segment_that_is_cut_under_a_running_server_is_an_error_and_no_crash() {
+    let data = tempfile::tempdir().unwrap();
+    fill(data.path(), "main", 2);
+    let server = Server::start(data.path());
+    let mut admin = Client::admin(server.port, "main");
+    admin.chunk(at(0, 0));
+    for path in data.path().join("main").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        if path.extension().is_some_and(|ending| ending == "segment") {
+            std::fs::File::options().write(true).open(path).unwrap().set_len(1000).unwrap();
+        }
+    }
+    admin.edit(Edit::Erase(at(-1, -1), RED));
+    assert!(admin.hear().contains("could not be loaded"));
+    assert_eq!(admin.chunk(at(1, 1)), noise(at(1, 1)));
+}
+
+#[test]
 fn requests_far_past_the_limits_are_slowed_and_all_answered() {
     let data = tempfile::tempdir().unwrap();
     let server = Server::start(data.path());

@@ -132,6 +132,17 @@ impl Segment {
         Ok(Self { map: file.map().at(&path)?, path, summary, touched: AtomicUsize::new(0) })
     }
 
+    /// Touching a mapping past the end of its file is fatal, so each batch looks first. A file
+    /// that has been deleted is safe to read.
+    pub(super) fn check_length(&self) -> Result<(), StoreError> {
+        match self.path.metadata() {
+            Ok(file) if file.len() < self.summary.file_bytes() => {
+                Err(StoreError::damaged("the file was cut while it was open")).at(&self.path)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The background and summary that a segment gives for itself.
     pub(super) fn footer(directory: &Directory, id: u64) -> Result<(Rgb, Summary), StoreError> {
         let path = directory.numbered(id, SEGMENT);

@@ -44,6 +44,10 @@ impl Snapshot {
         Ok(Self { background: manifest.background, log: log.transpose()?, segments })
     }
 
+    fn check_lengths(&self) -> Result<(), StoreError> {
+        self.segments.iter().try_for_each(|segment| segment.check_length())
+    }
+
     /// Appends a region's layers, newest first, down to the first that is whole.
     #[inline]
     pub(super) fn layers<'a>(
@@ -74,6 +78,9 @@ impl Snapshot {
         positions: &[RegionPos],
         parts: &[Part],
     ) -> (Vec<Layer<'_>>, Vec<Result<Range<usize>, StoreError>>) {
+        if let Err(error) = self.check_lengths() {
+            return (Vec::new(), vec![Err(error); positions.len()]);
+        }
         if self.segments.iter().map(|segment| segment.resident_bytes()).sum::<usize>()
             > RESIDENT_BYTES
         {
@@ -124,6 +131,9 @@ impl Snapshot {
             self.segments.iter().map(|segment| Cursor::new(segment)).collect();
         let (mut batch, mut last) = (Vec::new(), None);
         loop {
+            if batch.is_empty() {
+                self.check_lengths()?;
+            }
             while logged.next_if(|&key| Some(key) <= last).is_some() {}
             for cursor in &mut cursors {
                 cursor.pass(last, &mut on_lost_key)?;
