@@ -1,5 +1,6 @@
 //! Running send hooks on the canvas. Every chunk that a hook covers is written here.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -32,6 +33,13 @@ impl sealed::Load for Chunk {
     }
 }
 
+/// A panic must not unwind through the Batcher, which may be halfway through other viewers' edits.
+/// It is taken to hide the chunk.
+#[inline]
+fn covers(hook: &Arc<dyn SendHook<Chunk>>, viewer: ViewerId, region: RegionPos) -> bool {
+    catch_unwind(AssertUnwindSafe(|| hook.covers(viewer, region))).unwrap_or(true)
+}
+
 pub(super) struct Hooks {
     world: WorldName,
     background: Rgb,
@@ -60,7 +68,7 @@ impl Hooks {
 
     #[inline]
     pub(super) fn covers(&self, viewer: ViewerId, region: RegionPos) -> bool {
-        self.all.iter().any(|hook| hook.covers(viewer, region))
+        self.all.iter().any(|hook| covers(hook, viewer, region))
     }
 
     /// The hooks that cover this viewer and region, if any do.
@@ -72,7 +80,7 @@ impl Hooks {
         route: Route,
     ) -> Option<Selection<'_>> {
         self.selected.clear();
-        self.selected.extend(self.all.iter().filter(|hook| hook.covers(viewer, region)).cloned());
+        self.selected.extend(self.all.iter().filter(|hook| covers(hook, viewer, region)).cloned());
         let (hooks, background) = (&self.selected[..], self.background);
         (!hooks.is_empty()).then(|| Selection {
             hooks,
@@ -122,18 +130,35 @@ pub(super) struct Selection<'a> {
 }
 
 impl Selection<'_> {
+    /// Runs the hooks, and passes on what they made of the chunk. A panic cancels the send.
+    #[inline]
+    fn judge<T>(
+        &self,
+        pos: ChunkPos,
+        source: Source<'_>,
+        then: impl FnOnce(Verdict<'_, Chunk>) -> T,
+    ) -> T {
+        let mut event = SendEvent::new(self.viewer, self.world, pos, self.route, source);
+        if catch_unwind(AssertUnwindSafe(|| _ = event.run(self.hooks))).is_err() {
+            event.set_cancelled(true);
+        }
+        then(event.run([]))
+    }
+
     /// Runs the hooks. If they change or cancel the chunk, appends its entry and returns true.
     #[inline]
     fn replace(&self, pos: ChunkPos, source: Source<'_>, out: &mut Vec<u8>) -> bool {
-        match SendEvent::new(self.viewer, self.world, pos, self.route, source).run(self.hooks) {
-            Verdict::Unchanged => return false,
-            Verdict::Changed(chunk) => wire::encode_entry_at(pos, chunk, out),
-            Verdict::Cancelled => wire::write_entry(
-                ChunkRef::trusted(pos, false, &rle::uniform(self.background)),
-                out,
-            ),
-        }
-        true
+        self.judge(pos, source, |verdict| {
+            match verdict {
+                Verdict::Unchanged => return false,
+                Verdict::Changed(chunk) => wire::encode_entry_at(pos, chunk, out),
+                Verdict::Cancelled => wire::write_entry(
+                    ChunkRef::trusted(pos, false, &rle::uniform(self.background)),
+                    out,
+                ),
+            }
+            true
+        })
     }
 
     /// Appends entries for chunks of `mask` while any entry would fit below `cap`, since a hook
@@ -164,14 +189,13 @@ impl Selection<'_> {
     pub(super) fn tile(&self, region: &Region) -> LodTile {
         let mut tile = region.tile();
         for index in 0..=u8::MAX {
-            let (pos, source) = (region.pos().chunk(index), Source::World(region, index));
-            match SendEvent::<Chunk>::new(self.viewer, self.world, pos, self.route, source)
-                .run(self.hooks)
-            {
-                Verdict::Unchanged => {}
-                Verdict::Changed(chunk) => tile.set(index, chunk.average()),
-                Verdict::Cancelled => tile.set(index, self.background),
-            }
+            self.judge(region.pos().chunk(index), Source::World(region, index), |verdict| {
+                match verdict {
+                    Verdict::Unchanged => {}
+                    Verdict::Changed(chunk) => tile.set(index, chunk.average()),
+                    Verdict::Cancelled => tile.set(index, self.background),
+                }
+            });
         }
         tile
     }

@@ -105,7 +105,7 @@ impl Batcher {
         self.background
     }
 
-    /// Adds a hook, which runs after those added earlier.
+    /// Adds a hook, which runs after those added earlier. If it panics, that send is cancelled.
     pub fn add_hook(&mut self, hook: Arc<dyn SendHook<Chunk>>) {
         self.hooks.add(hook);
     }

@@ -62,7 +62,7 @@ impl HubConfig {
     /// Adds a handler for every room's events: the place to add hooks and answer commands.
     ///
     /// It runs with that world locked, so it must be quick, and must not call the hub or its
-    /// connections. If it or a hook panics, the world's players are closed and its edits are kept.
+    /// connections. If it panics, the world's players are closed, and the world is saved and closed.
     #[must_use]
     pub fn on_event(
         mut self,

@@ -7,6 +7,7 @@
 mod config;
 mod connection;
 mod mailbox;
+mod open;
 mod registry;
 mod timers;
 mod world;

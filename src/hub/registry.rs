@@ -6,10 +6,12 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
 use super::mailbox::Mailbox;
+use super::open::is_taken;
 use super::world::{Stage, World};
 use super::{Closed, Shared, UnsavedWorld};
 use crate::batcher::Stats;
@@ -33,11 +35,20 @@ struct State {
     fenced: HashMap<WorldName, StoreError>,
     unsaved: Vec<UnsavedWorld>,
     closed_stats: Stats,
+    complained_at: Option<Instant>,
 }
 
 impl Registry {
     pub(super) fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::SeqCst)
+    }
+
+    /// Any client can ask for a world that does not open, so that is logged once a second at most.
+    fn may_complain(&self) -> bool {
+        let last = &mut self.state.lock().complained_at;
+        let may = last.is_none_or(|at| at.elapsed() >= Duration::from_secs(1));
+        *last = may.then(Instant::now).or(*last);
+        may
     }
 
     pub(super) fn get(&self, name: WorldName) -> Option<Arc<World>> {
@@ -104,7 +115,9 @@ impl Shared {
             let opened = match hub.registry.is_stopping() {
                 true => Err(Closed::ShuttingDown),
                 false => guarded(|| (hub.open)(world.name)).map_err(|error| {
-                    log::error!("world {} cannot be opened: {error}", world.name);
+                    if hub.registry.may_complain() {
+                        log::error!("world {} cannot be opened: {error}", world.name);
+                    }
                     Closed::Unavailable(error)
                 }),
             };
@@ -131,9 +144,7 @@ impl Shared {
             let errors = lost.iter().map(|lost| lost.error.clone()).chain(closed.err());
             let fenced = errors.into_iter().find(|error| error.kind() == StoreErrorKind::Fenced);
             let mut state = hub.registry.state.lock();
-            state.unsaved.extend(
-                lost.filter(|lost| lost.edits > 0 || lost.error.kind() != StoreErrorKind::Fenced),
-            );
+            state.unsaved.extend(lost.filter(|lost| lost.edits > 0 || !is_taken(&lost.error)));
             if let Some(error) = fenced {
                 state.fenced.insert(world.name, error.clone());
                 hub.forget(&mut state, &world, &Closed::Unavailable(error));

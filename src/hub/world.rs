@@ -3,19 +3,19 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::mailbox::Mailbox;
+use super::open::Open;
 use super::timers::{Alarm, Key};
 use super::{Closed, Shared, UnsavedWorld};
-use crate::batcher::{Batcher, Event, FlushId, Stats};
+use crate::batcher::{Batcher, Event, Stats};
 use crate::canvas::WorldName;
-use crate::geometry::RegionPos;
 use crate::hook::ViewerId;
 use crate::session::{Dismissal, Room, RoomEvent, Session, Transmit};
-use crate::store::{RegionStore, StoreError, StoreErrorKind};
+use crate::store::{RegionStore, StoreError};
 
 pub(super) struct World {
     pub(super) name: WorldName,
@@ -36,17 +36,6 @@ pub(super) enum Stage {
     Opening,
     Open(Box<Open>),
     Closing,
-}
-
-pub(super) struct Open {
-    room: Room,
-    store: Arc<dyn RegionStore>,
-    idle_since: Option<Instant>,
-    last_flush: Option<FlushId>,
-    /// Set when the world is to close, with the reason if that loses edits.
-    ending: Option<Result<(), StoreError>>,
-    /// The last region reported, so that asking for it again and again cannot flood the log.
-    failed_region: Option<RegionPos>,
 }
 
 impl State {
@@ -112,13 +101,12 @@ impl World {
         let mut state = self.state.lock();
         let now = Instant::now();
         let result = change(&mut state, now);
-        // A hook or handler that panics may have cost somebody a message, but must not stop saves.
+        // A handler that panics must not stop saves. Each try takes at least one event.
         while catch_unwind(AssertUnwindSafe(|| self.drain(hub, &mut state, now))).is_err() {
-            log::error!(
-                "world {}: a hook or handler panicked, so its players are closed",
-                self.name
-            );
-            state.close_connections(&Closed::Dismissed(Dismissal::Kicked));
+            log::error!("world {}: a handler panicked, so its players are closed", self.name);
+            if let Stage::Open(open) = &mut state.stage {
+                open.is_broken = true;
+            }
         }
         self.plan(hub, &mut state, now);
         result
@@ -167,14 +155,7 @@ impl World {
     pub(super) fn opened(self: &Arc<Self>, hub: &Arc<Shared>, store: Arc<dyn RegionStore>) {
         let batcher = Batcher::new(self.name, store.background(), hub.config.batcher.clone());
         let room = Room::new(batcher, hub.config.session.clone());
-        let open = Open {
-            room,
-            store,
-            idle_since: None,
-            last_flush: None,
-            ending: None,
-            failed_region: None,
-        };
+        let open = Open::new(room, store);
         self.change(hub, |state, _| state.stage = Stage::Open(Box::new(open)));
         if hub.registry.is_stopping() {
             self.shut_down(hub);
@@ -189,16 +170,19 @@ impl World {
     }
 
     pub(super) fn shut_down(self: &Arc<Self>, hub: &Arc<Shared>) {
-        self.change(hub, |state, _| {
+        self.change(hub, |state, now| {
             state.close_connections(&Closed::ShuttingDown);
             if let Stage::Open(open) = &mut state.stage {
-                open.last_flush = Some(open.room.batcher_mut().flush());
+                open.flush_and_end(now);
             }
         });
     }
 
     /// Events come first, so that handlers have added hooks and changed rules before any message.
     fn drain(self: &Arc<Self>, hub: &Arc<Shared>, state: &mut State, now: Instant) {
+        if matches!(&state.stage, Stage::Open(open) if open.is_broken) {
+            state.close_connections(&Closed::ByHost);
+        }
         let State { stage: Stage::Open(open), mailboxes, joining, .. } = state else { return };
         for session in joining.drain(..) {
             if let Some(mailbox) = mailboxes.get(&session.id()) {
@@ -220,7 +204,7 @@ impl World {
                             .get(viewer)
                             .inspect(|mailbox| mailbox.update(|contents| contents.paused = false));
                     }
-                    RoomEvent::Batcher(event) => open.note(self.name, event),
+                    RoomEvent::Batcher(event) => open.note(event, now),
                     _ => {}
                 }
                 hub.config.handlers.0.iter().for_each(|handler| handler(&mut open.room, &event));
@@ -255,7 +239,8 @@ impl World {
         let Stage::Open(open) = &mut state.stage else { return };
         let idle = state.mailboxes.is_empty() && open.room.batcher().is_saved();
         open.idle_since = idle.then(|| open.idle_since.unwrap_or(now));
-        let close_at = open.idle_since.map(|since| since + hub.config.idle_timeout);
+        let idle_timeout = if open.is_broken { Duration::ZERO } else { hub.config.idle_timeout };
+        let close_at = open.idle_since.map(|since| since + idle_timeout);
         if let Some(ending) =
             open.ending.take().or(close_at.filter(|&at| at <= now).map(|_| Ok(())))
         {
@@ -285,37 +270,5 @@ impl World {
             open.store,
             error.map(|error| UnsavedWorld { world: self.name, edits: stats.unsaved_edits, error }),
         );
-    }
-}
-
-impl Open {
-    fn note(&mut self, world: WorldName, event: &Event) {
-        match event {
-            Event::LoadFailed { region, error }
-                if self.failed_region.replace(*region) != Some(*region) =>
-            {
-                log::error!("world {world}: region {region} cannot be loaded: {error}");
-            }
-            Event::SavesFailing { error } => {
-                log::error!(
-                    "world {world}: saves are failing, so edits are kept in memory, and refused past their limit: {error}"
-                );
-            }
-            Event::SavesResumed {} => log::warn!("world {world}: saves work again"),
-            Event::Halted { error, unsaved } => {
-                log::error!(
-                    "world {world} can no longer be saved, and {} regions have unsaved edits: {error}",
-                    unsaved.len()
-                );
-                // What is cached here is no longer the world, so it must not be shown any more.
-                if matches!(error.kind(), StoreErrorKind::Fenced | StoreErrorKind::InUse) {
-                    self.ending = Some(Err(error.clone()));
-                }
-            }
-            Event::Flushed { id, result } if self.last_flush == Some(*id) => {
-                self.ending = Some(result.clone())
-            }
-            _ => {}
-        }
     }
 }

@@ -8,7 +8,7 @@ use chunkwire::batcher::Protection;
 use chunkwire::codec::ChatFormat;
 use chunkwire::hook::{SendEvent, SendHook};
 use chunkwire::hub::{Closed, Connection, Hub, HubConfig};
-use chunkwire::session::RoomEvent;
+use chunkwire::session::{Room, RoomEvent};
 use chunkwire::store::{Loaded, MemoryStore, RegionUpdate, StoreError, StoreErrorKind};
 use chunkwire::{Chunk, Edit, LodTile, Region, RegionPos, RegionStore, Rgb, ViewerId};
 use parking_lot::Mutex;
@@ -25,6 +25,7 @@ struct Disk {
     /// Closing waits for this.
     gate: Mutex<()>,
     save_fault: Mutex<Option<StoreErrorKind>>,
+    failing_saves: AtomicUsize,
 }
 
 impl RegionStore for Disk {
@@ -44,6 +45,11 @@ impl RegionStore for Disk {
         match self.save_fault.lock().take() {
             Some(StoreErrorKind::Io) => panic!("a bug in the store, on purpose"),
             Some(kind) => Err(StoreError::new(kind, "on purpose")),
+            None if self.failing_saves.update(SeqCst, SeqCst, |left| left.saturating_sub(1))
+                > 0 =>
+            {
+                Err(StoreError::new(StoreErrorKind::Io, "on purpose"))
+            }
             None => self.regions.save(updates),
         }
     }
@@ -62,7 +68,7 @@ impl RegionStore for Disk {
 
 /// A hub whose world `main` is on the returned disk, and whose world `broken` cannot be opened.
 fn start(config: HubConfig) -> (Hub, Arc<Disk>) {
-    let (opens, closes_begun, closes_done, gate, save_fault) = Default::default();
+    let (opens, closes_begun, closes_done, gate, save_fault, failing_saves) = Default::default();
     let disk = Arc::new(Disk {
         regions: MemoryStore::new(Rgb::WHITE),
         opens,
@@ -70,6 +76,7 @@ fn start(config: HubConfig) -> (Hub, Arc<Disk>) {
         closes_done,
         gate,
         save_fault,
+        failing_saves,
     });
     let main = Arc::clone(&disk);
     let hub = Hub::new(config, move |name| match name.as_str() {
@@ -101,17 +108,13 @@ fn origin_color(connection: &Connection) -> Result<Rgb, Closed> {
     }
 }
 
+fn paint(room: &mut Room) {
+    let (edit, now) = (Edit::Erase(at(0, 0), RED), std::time::Instant::now());
+    room.batcher_mut().handle_edit(ViewerId(0), edit, Protection::Override, now).unwrap();
+}
+
 fn paint_origin(hub: &Hub) {
-    let edit = Edit::Erase(at(0, 0), RED);
-    let painted = hub.with_room("main".parse().unwrap(), |room| {
-        room.batcher_mut().handle_edit(
-            ViewerId(0),
-            edit,
-            Protection::Override,
-            std::time::Instant::now(),
-        )
-    });
-    assert_eq!(painted, Some(Ok(())));
+    hub.with_room("main".parse().unwrap(), paint).unwrap();
 }
 
 #[test]
@@ -188,23 +191,72 @@ fn a_fenced_world_closes_its_viewers_and_is_not_taken_back() {
     assert_eq!((lost[0].world.as_str(), lost[0].edits, disk.opens.load(SeqCst)), ("main", 1, 1));
 }
 
+fn stored_origin(disk: &Disk) -> Rgb {
+    disk.regions.tile(at(0, 0).region()).unwrap().get(0)
+}
+
 #[test]
-fn panics_in_a_hook_and_in_the_store_lose_no_edit() {
+fn panics_in_a_hook_and_in_the_store_lose_no_edit_and_show_nothing() {
     struct Faulty;
     impl SendHook<Chunk> for Faulty {
-        fn on_send(&self, _: &mut SendEvent<'_, Chunk>) {
+        fn covers(&self, _: ViewerId, _: RegionPos) -> bool {
             panic!("a bug in the hook, on purpose");
         }
-    }
-    let (hub, disk) = start(HubConfig::default().on_event(|room, event| {
-        if let RoomEvent::Opened { .. } = event {
-            room.batcher_mut().add_hook(Arc::new(Faulty));
+
+        fn on_send(&self, _: &mut SendEvent<'_, Chunk>) {
+            panic!("another bug in the hook, on purpose");
         }
-    }));
+    }
+    let (hub, disk) = start(HubConfig::default());
     let viewer = join(&hub, "main").unwrap();
     *disk.save_fault.lock() = Some(StoreErrorKind::Io);
+    // The answer is built while the queued edits are being applied.
+    hub.with_room("main".parse().unwrap(), |room| {
+        let (batcher, now) = (room.batcher_mut(), std::time::Instant::now());
+        batcher.add_hook(Arc::new(Faulty));
+        batcher.handle_chunk_request(viewer.id(), at(1, 0)).unwrap();
+        for (author, x) in [(viewer.id(), 1), (ViewerId(0), 0)] {
+            batcher
+                .handle_edit(author, Edit::Erase(at(x, 0), RED), Protection::Override, now)
+                .unwrap();
+        }
+    });
+    eventually("the edits are saved", || stored_origin(&disk) == RED);
+    assert_eq!(origin_color(&viewer).unwrap(), Rgb::WHITE);
+}
+
+#[test]
+fn a_room_whose_handler_panicked_before_adding_its_hook_admits_nobody() {
+    let openings = AtomicUsize::new(0);
+    let (hub, disk) = start(HubConfig::default().on_event(move |_, event| {
+        assert!(
+            !matches!(event, RoomEvent::Opened { .. }) || openings.fetch_add(1, SeqCst) > 0,
+            "on purpose"
+        );
+    }));
+    assert!(matches!(join(&hub, "main"), Err(Closed::ByHost)));
+    join(&hub, "main").unwrap();
+    assert_eq!(disk.opens.load(SeqCst), 2);
+}
+
+#[test]
+fn a_shutdown_saves_what_a_handler_draws_as_the_players_leave() {
+    let (hub, disk) = start(HubConfig::default().on_event(|room, event| {
+        if let RoomEvent::Left { .. } = event {
+            paint(room);
+        }
+    }));
+    let _viewer = join(&hub, "main").unwrap();
+    hub.shutdown().unwrap();
+    assert_eq!(stored_origin(&disk), RED);
+}
+
+#[test]
+fn a_shutdown_outlasts_a_passing_fault() {
+    let (hub, disk) = start(HubConfig::default());
+    let _viewer = join(&hub, "main").unwrap();
+    disk.failing_saves.store(7, SeqCst);
     paint_origin(&hub);
-    assert!(matches!(block_on(viewer.closed()), Closed::Dismissed(_)));
     drop(hub);
-    assert_eq!(disk.regions.tile(at(0, 0).region()).unwrap().get(0), RED);
+    assert_eq!(stored_origin(&disk), RED);
 }
