@@ -18,7 +18,6 @@ use chunkwire::codec::{self, ChatFormat, MAX_CLIENT_MESSAGE_BYTES};
 use chunkwire::hub::{Connection, Hub, HubConfig};
 use chunkwire::session::SessionConfig;
 use chunkwire::store::Worlds;
-use futures_util::future::abortable;
 use pollster::block_on;
 use tungstenite::handshake::server::Request;
 use tungstenite::protocol::frame::coding::CloseCode;
@@ -66,20 +65,14 @@ fn serve(hub: &Hub, stream: &TcpStream) -> Outcome {
     stream.set_read_timeout(None)?;
     let writer = WebSocket::from_raw_socket(wire, Role::Server, config);
 
-    // These wait for the hub, which cannot know when the socket ends. So they can be cut short.
     let connection = &hub.connect(chat)?;
-    let (reading, stop_reading) = abortable(read(connection, reader));
-    let (writing, stop_writing) = abortable(write(connection, writer));
-    let (closed, stop_waiting) = abortable(connection.closed());
     let (written, until_written) = mpsc::channel::<()>();
     thread::scope(|scope| {
-        scope.spawn(|| (drop(block_on(reading)), stop_waiting.abort()));
-        scope.spawn(|| (drop(block_on(writing)), drop(written)));
-        let _ = block_on(closed);
+        scope.spawn(|| (drop(block_on(read(connection, reader))), connection.close()));
+        scope.spawn(|| (drop(block_on(write(connection, writer))), drop(written)));
+        block_on(connection.closed());
         // The last messages get a moment. Then both threads are freed, even from a stalled client.
         let _ = until_written.recv_timeout(Duration::from_secs(1));
-        stop_reading.abort();
-        stop_writing.abort();
         Ok(stream.shutdown(Shutdown::Both)?)
     })
 }

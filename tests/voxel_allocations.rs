@@ -31,7 +31,7 @@ impl SendHook<Column> for Hook {
 /// 49 columns of 16 sections.
 fn world(config: SenderConfig) -> Sender {
     let mut sender = Sender::new("world", config).unwrap();
-    for pos in ColumnRect::around(ORIGIN, 3).columns() {
+    for pos in ColumnRect::around(ORIGIN, 3).iter() {
         let mut column = Column::new(pos);
         (0..256).for_each(|y| column.set_block_id(0, y, 0, 1).unwrap());
         sender.handle_column(column);

@@ -6,7 +6,7 @@ use chunkwire::voxel::{Column, ColumnPos, ColumnRect, RangeError};
 pub fn generate() -> Vec<Column> {
     let mut random = fastrand::Rng::with_seed(17);
     let area = ColumnRect::around(ColumnPos::new(0, 0), 3);
-    area.columns().map(|pos| column(pos, &mut random).expect("all within range")).collect()
+    area.iter().map(|pos| column(pos, &mut random).expect("all within range")).collect()
 }
 
 fn column(pos: ColumnPos, random: &mut fastrand::Rng) -> Result<Column, RangeError> {

@@ -50,7 +50,7 @@ impl Viewer {
         password: Option<&str>,
         plan: Plan,
     ) -> Result<Self> {
-        let loader = ViewLoader::new(ViewConfig::default().max_memory_bytes(MEMORY_BYTES))?;
+        let loader = ViewLoader::new(ViewConfig::default().max_memory_bytes(MEMORY_BYTES));
         let client = Client::join(server, world, password, loader).await?;
         if let (None, Some(quota), Some(every)) = (password, client.quota, plan.edit_every) {
             ensure!(

@@ -1,7 +1,5 @@
 use std::time::Duration;
 
-use super::ViewError;
-
 /// Settings of a [`ViewLoader`](super::ViewLoader).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ViewConfig {
@@ -26,11 +24,11 @@ impl ViewConfig {
         self
     }
 
-    /// The most chunks and tiles, together, that may be awaited. The default is 4,096. A new view
+    /// The most chunks and tiles, together, that may be awaited: at least 1. The default is 4,096. A new view
     /// waits behind at most this many answers for the old one.
     #[must_use]
     pub fn max_in_flight(mut self, count: usize) -> Self {
-        self.max_in_flight = count;
+        self.max_in_flight = count.max(1);
         self
     }
 
@@ -43,24 +41,14 @@ impl ViewConfig {
         self
     }
 
-    /// Asks about at most `regions` distinct regions, by chunk or by tile, in any `period`. The
+    /// Asks about at most `regions` distinct regions (at least 1), by chunk or by tile, in any `period`. The
     /// default is no limit. With one, chunks are asked for a region at a time, so that a region
     /// counts once.
     ///
     /// The Node server disconnects a user who makes it load more than 350 regions in 5 s.
     #[must_use]
     pub fn region_rate(mut self, regions: usize, period: Duration) -> Self {
-        self.region_rate = Some((regions, period));
+        self.region_rate = Some((regions.max(1), period));
         self
-    }
-
-    pub(super) fn validate(&self) -> Result<(), ViewError> {
-        let setting = match self {
-            Self { max_in_flight: 0, .. } => "max_in_flight",
-            Self { max_memory_bytes: 0, .. } => "max_memory_bytes",
-            Self { region_rate: Some((0, _)), .. } => "region_rate",
-            _ => return Ok(()),
-        };
-        Err(ViewError::ZeroSetting { setting })
     }
 }

@@ -43,20 +43,16 @@ pub struct ViewLoader {
 
 impl Default for ViewLoader {
     fn default() -> Self {
-        Self::new(ViewConfig::default()).expect("the default settings are valid")
+        Self::new(ViewConfig::default())
     }
 }
 
 impl ViewLoader {
     /// A loader that holds nothing and wants nothing.
-    ///
-    /// # Errors
-    /// If a limit is zero.
-    pub fn new(config: ViewConfig) -> Result<Self, ViewError> {
-        config.validate()?;
+    pub fn new(config: ViewConfig) -> Self {
         let pace = Pace::new(config.region_rate);
         let (chunks, tiles) = (Layer::new(), Layer::new());
-        Ok(Self { config, chunks, tiles, middle: (0, 0), pace, paused: false })
+        Self { config, chunks, tiles, middle: (0, 0), pace, paused: false }
     }
 
     /// Looks at `viewport`, drawn with `zoom` screen pixels to a pixel of the world, and returns
@@ -126,7 +122,7 @@ impl ViewLoader {
 
     /// When to call [`poll_request`](Self::poll_request) again even if nothing arrives. There is
     /// such a time only if the [region rate](ViewConfig::region_rate) stopped its last call.
-    pub fn poll_timeout(&self) -> Option<Instant> {
+    pub fn poll_deadline(&self) -> Option<Instant> {
         self.paused.then(|| self.pace.next_expiry())?
     }
 

@@ -1,5 +1,8 @@
 //! The client's half: what to ask a server for, and what has arrived.
 //!
+//! Join first: answer [`Captcha(Ok)`](crate::codec::CaptchaState::Ok) with a
+//! [`Join`](crate::codec::ClientPacket::Join), and wait for [`YourId`](crate::codec::ServerPacket::YourId).
+//!
 //! ```
 //! use std::time::Instant;
 //!
@@ -46,17 +49,10 @@ pub enum Detail {
     TilesThenChunks,
 }
 
-/// Why a loader could not be made, or a view not set. A loader keeps the view that it had.
+/// Why a view could not be set. The loader keeps the view that it had.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ViewError {
-    /// A setting is zero.
-    #[error("{setting} must be at least 1")]
-    #[non_exhaustive]
-    ZeroSetting {
-        /// The name of the setter.
-        setting: &'static str,
-    },
     /// The view does not fit under [`ViewConfig::max_memory_bytes`].
     #[error("the view needs {needed_bytes} bytes of memory, and the limit is {limit_bytes}")]
     #[non_exhaustive]

@@ -54,7 +54,7 @@ pub struct ColumnRect {
 
 impl ColumnRect {
     /// Every column.
-    pub const ALL: Self = Self::around(ColumnPos::new(0, 0), u32::MAX);
+    pub const WORLD: Self = Self::around(ColumnPos::new(0, 0), u32::MAX);
 
     /// The rectangle with these opposite corners, which are both inside it.
     pub fn spanning(a: ColumnPos, b: ColumnPos) -> Self {
@@ -85,7 +85,7 @@ impl ColumnRect {
     }
 
     /// The columns inside, row by row.
-    pub fn columns(self) -> impl Iterator<Item = ColumnPos> {
+    pub fn iter(self) -> impl Iterator<Item = ColumnPos> {
         (self.min.z..=self.max.z)
             .flat_map(move |z| (self.min.x..=self.max.x).map(move |x| ColumnPos::new(x, z)))
     }
@@ -95,7 +95,7 @@ impl ColumnRect {
         let side = |min: i32, max| u64::from(min.abs_diff(max)) + 1;
         let area = side(self.min.x, self.max.x).saturating_mul(side(self.min.z, self.max.z));
         if area < map.len() as u64 {
-            self.columns().filter(|pos| map.contains_key(pos)).collect()
+            self.iter().filter(|pos| map.contains_key(pos)).collect()
         } else {
             map.keys().copied().filter(|&pos| self.contains(pos)).collect()
         }

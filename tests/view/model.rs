@@ -55,7 +55,7 @@ pub fn average(chunk: &Chunk) -> [u8; 3] {
 impl Link {
     pub fn new(config: ViewConfig) -> Self {
         Self {
-            loader: ViewLoader::new(config).unwrap(),
+            loader: ViewLoader::new(config),
             now: Instant::now(),
             unanswered: Vec::new(),
             awaited: HashSet::new(),
@@ -153,7 +153,7 @@ impl Link {
             history.extend(asked.into_iter().map(|asked| (self.now, asked)));
             if !self.unanswered.is_empty() {
                 self.answer_all();
-            } else if let Some(time) = self.loader.poll_timeout() {
+            } else if let Some(time) = self.loader.poll_deadline() {
                 assert!(time > self.now, "a timeout that has passed makes the caller spin");
                 self.now = time;
             } else {

@@ -33,7 +33,7 @@ fn the_limit_carries_over_to_the_next_view_and_spares_regions_already_counted() 
     link.settle();
     link.now += Duration::from_secs(1);
     link.loader.set_area(area(0, 1, 32, 1), Detail::Chunks).unwrap();
-    assert_eq!((link.poll().concat().len(), link.loader.poll_timeout()), (32, None));
+    assert_eq!((link.poll().concat().len(), link.loader.poll_deadline()), (32, None));
     link.loader.set_area(area(0, 16, 32, 1), Detail::Chunks).unwrap();
     assert_eq!(link.settle()[0].0 - start, Duration::from_secs(6));
 }

@@ -102,7 +102,8 @@ fn without_batching_there_are_only_single_requests() {
 }
 
 #[test]
-fn a_limit_of_zero_is_refused_by_name() {
-    let error = ViewLoader::new(ViewConfig::default().max_in_flight(0)).unwrap_err();
-    assert_eq!(error.to_string(), "max_in_flight must be at least 1");
+fn a_limit_of_zero_in_flight_means_one() {
+    let mut link = Link::new(ViewConfig::default().max_in_flight(0));
+    link.loader.set_area(area(0, 0, 3, 3), Detail::Chunks).unwrap();
+    assert_eq!(link.poll().concat().len(), 1);
 }

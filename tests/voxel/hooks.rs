@@ -31,7 +31,7 @@ fn the_event_fires_on_every_route() {
     assert_eq!(routes(&mut host), [Route::Batched; 8]);
     host.set([0, 0, 0], 2);
     assert_eq!(routes(&mut host), [Route::Partial]);
-    host.sender.resend(ANN, ColumnRect::ALL);
+    host.sender.resend(ANN, ColumnRect::WORLD);
     assert_eq!(routes(&mut host), [Route::Resent; 9]);
     host.sender.send_chunk_update(ANN, &host.sender.empty_snapshot(ORIGIN));
     assert_eq!(routes(&mut host), [Route::Pushed]);

@@ -29,7 +29,7 @@ impl Host {
     pub fn new(config: SenderConfig, radius: u32) -> Self {
         let mut sender = Sender::new("overworld", config).unwrap();
         let mut column = stone(ORIGIN);
-        for pos in ColumnRect::around(ORIGIN, radius).columns() {
+        for pos in ColumnRect::around(ORIGIN, radius).iter() {
             column.set_pos(pos);
             assert!(sender.handle_column(column.clone()));
         }

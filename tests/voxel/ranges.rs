@@ -56,7 +56,7 @@ fn the_ends_of_the_coordinates_work() {
     // No block change can name a block that far out.
     host.edit(corner, |column| column.set_block_id(0, 0, 0, 2).unwrap());
     assert_eq!(host.sent(), ["sections 0b1"]);
-    host.sender.resend(ANN, ColumnRect::ALL);
+    host.sender.resend(ANN, ColumnRect::WORLD);
     assert_eq!(host.sent(), ["sections 0b11", "sections 0b11"]);
 }
 

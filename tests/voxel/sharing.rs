@@ -95,7 +95,7 @@ fn no_result_outlives_a_change_of_rule() {
     host.settle();
     assert_eq!(host.id(ANN, [0, 0, 0]), Some(11));
     teams.colour.store(20, Relaxed);
-    host.sender.resend(ANN, ColumnRect::ALL);
+    host.sender.resend(ANN, ColumnRect::WORLD);
     host.settle();
     assert_eq!([ANN, BOB].map(|viewer| host.id(viewer, [0, 0, 0])), [Some(21), Some(0)]);
 }

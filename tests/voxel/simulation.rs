@@ -114,7 +114,7 @@ impl Simulation {
         }
         let sections = [0, 1].map(|at| (at, vec![Block { id: STONE, ..AIR }; 4096]));
         let blocks = Blocks { sections: sections.into(), biomes: vec![1; 256] };
-        let columns = WORLD.columns().map(|pos| (pos, blocks.clone())).collect();
+        let columns = WORLD.iter().map(|pos| (pos, blocks.clone())).collect();
         Self {
             random,
             host,
@@ -206,7 +206,7 @@ impl Simulation {
                 self.set(at, id, if id == 0x138 { value } else { 0 });
             }
         }
-        let ores = WORLD.columns().flat_map(spots).filter(|&at| self.world.id(at) == Some(DIAMOND));
+        let ores = WORLD.iter().flat_map(spots).filter(|&at| self.world.id(at) == Some(DIAMOND));
         self.exposed.extend(ores.filter(|&at| is_exposed(&self.world, at)));
     }
 
@@ -246,7 +246,7 @@ impl Simulation {
         // Rarely, since a resend also mends what a faulty update left wrong.
         if let Some(disguise) = self.disguise.as_ref().filter(|_| self.random.u8(..4) == 0) {
             disguise.0.store(self.random.u16(200..300), Relaxed);
-            self.ranges.keys().for_each(|&id| self.host.sender.resend(id, ColumnRect::ALL));
+            self.ranges.keys().for_each(|&id| self.host.sender.resend(id, ColumnRect::WORLD));
         }
     }
 
@@ -292,7 +292,7 @@ impl Simulation {
         view.columns.retain(|&pos, _| self.ranges[&viewer].contains(pos));
         let Some(disguise) = &self.disguise else { return view };
         view.columns.retain(|&pos, _| !is_fenced(viewer, pos));
-        for at in WORLD.columns().flat_map(|pos| spots(pos).chain([within(pos, VAULT)])) {
+        for at in WORLD.iter().flat_map(|pos| spots(pos).chain([within(pos, VAULT)])) {
             let shown = match view.id(at) {
                 Some(DIAMOND) if !is_exposed(&self.world, at) => STONE,
                 Some(SECRET) if viewer.0 != 0 => disguise.id(viewer),

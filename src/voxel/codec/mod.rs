@@ -16,7 +16,7 @@ pub(super) const DEFAULT_LEVEL: u32 = 6;
 ///
 /// Encoders append to the caller's buffer, and compress on the calling thread. To serve players,
 /// use a [`Sender`](super::Sender), which does not.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Codec {
     max_inflated_bytes: usize,
 }

@@ -54,7 +54,7 @@ impl Download {
         }
         let url = || self.url.to_string();
         let mut visit = Visit {
-            loader: ViewLoader::new(config)?,
+            loader: ViewLoader::new(config),
             connection: Connection::join(&self.url, self.world, self.patience).with_context(url)?,
             detail: if self.target.lod { Detail::Tiles } else { Detail::Chunks },
             extension_unproven: !self.no_batch,
@@ -119,7 +119,7 @@ impl Visit {
     /// Sends what may be asked, and waits for one packet.
     fn exchange(&mut self, now: Instant, give_up: Instant) -> Result<()> {
         self.connection.send(std::iter::from_fn(|| self.loader.poll_request(now)))?;
-        let until = self.loader.poll_timeout().map_or(give_up, |resume| resume.min(give_up));
+        let until = self.loader.poll_deadline().map_or(give_up, |resume| resume.min(give_up));
         if let Some(packet) = self.connection.receive(until)? {
             self.loader.handle_packet(&packet);
         }
