@@ -90,6 +90,12 @@ fn measure(title: &str, worlds: &Worlds, content: &[RegionUpdate]) {
             };
             let updates: Vec<_> = content[..regions].iter().map(edit).collect();
             time(name, &mut || store.save(&updates).unwrap());
+            if regions == 64 {
+                let pack = |update: &RegionUpdate| update.region.to_record().len();
+                time("packing those 64", &mut || {
+                    assert_ne!(updates.iter().map(pack).sum::<usize>(), 0)
+                });
+            }
         }
     }
     for (name, mut samples) in rows {

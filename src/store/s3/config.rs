@@ -20,6 +20,7 @@ const INSTANCE_CREDENTIALS: &str = "CHUNKWIRE_S3_INSTANCE_CREDENTIALS";
 /// | `AWS_REGION` | the bucket's region, by default `us-east-1` |
 /// | `AWS_ENDPOINT_URL` | the service, if it is not Amazon's |
 /// | `AWS_ALLOW_HTTP` | `true` allows an endpoint without TLS |
+/// | `AWS_TIMEOUT` | the time for one request, by default `30s`, in which the largest save must be sent |
 /// | `CHUNKWIRE_S3_INSTANCE_CREDENTIALS` | `true` takes the credentials of the instance, container or web identity if no keys are set |
 ///
 /// The default has none of them set. `Debug` shows no values.
@@ -60,8 +61,8 @@ impl S3Config {
     /// How long a call waits for the service before it fails with
     /// [`Io`](crate::store::StoreErrorKind::Io). The default is 10 s.
     ///
-    /// A long read goes on while it gets answers. A save gets a tenth more for each MiB. Opening a
-    /// world gets six times as long, once the service has answered at all.
+    /// A long read goes on while it gets answers. A save gets a tenth more for each MiB. Closing gets
+    /// twice as long, and opening or listing worlds six times.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         // Some calls multiply it, which must not overflow.

@@ -85,22 +85,26 @@ impl Database {
 
     /// Checks for lost objects that SlateDB would pass over: without a manifest it starts an empty
     /// database, and at a gap in the log it may drop all later saves.
-    pub(super) async fn check_log(&self) -> Result<(), StoreError> {
+    ///
+    /// Gives the number of objects in the log.
+    pub(super) async fn check_log(&self) -> Result<usize, StoreError> {
         let mut suspect = None;
         loop {
-            // A running writer may have merged and removed what seemed lost, so look twice.
-            match self.first_gap().await? {
-                None => return Ok(()),
-                Some(id) if suspect == Some(id) => {
-                    let cause = format!("{} is missing from the log", self.log_object(id));
+            let (first, ids) = self.log().await?;
+            match (first..).zip(&ids).find(|&(due, &id)| due != id) {
+                None => return Ok(ids.len()),
+                Some((lost, _)) if suspect == Some(lost) => {
+                    let cause = format!("{} is missing from the log", self.log_object(lost));
                     return Err(StoreError::damaged(cause));
                 }
-                gap => suspect = gap,
+                // A running writer may have merged and removed what seemed lost, so look twice.
+                Some((lost, _)) => suspect = Some(lost),
             }
         }
     }
 
-    async fn first_gap(&self) -> Result<Option<u64>, StoreError> {
+    /// The id at which the log should start, and the ids that it has, in order.
+    async fn log(&self) -> Result<(u64, Vec<u64>), StoreError> {
         let manifest = self.admin().read_manifest(None).await.map_err(fault)?;
         let manifest = manifest
             .ok_or_else(|| StoreError::damaged(format!("{} has no manifest", self.path)))?;
@@ -114,7 +118,7 @@ impl Database {
             .filter(|&id| id > merged)
             .collect();
         ids.sort_unstable();
-        Ok((merged + 1..).zip(ids).find(|(due, id)| due != id).map(|(due, _)| due))
+        Ok((merged + 1, ids))
     }
 
     fn log_object(&self, id: u64) -> Path {

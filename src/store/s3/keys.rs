@@ -8,6 +8,9 @@ use crate::geometry::RegionPos;
 const AXIS_BITS: u32 = 17;
 pub(super) const LAST_PLACE: u64 = (1 << (2 * AXIS_BITS)) - 1;
 
+/// Written only so that there is something to flush. Nothing reads it.
+pub(super) const FILLER: &[u8] = b"-";
+
 /// Each region has one key of each part.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]

@@ -7,6 +7,7 @@ mod database;
 mod descriptor;
 mod keys;
 mod load;
+mod pack;
 mod redact;
 mod runtime;
 mod snapshot;
@@ -26,7 +27,6 @@ use bytes::Bytes;
 pub use config::S3Config;
 use keys::Part;
 use load::Source;
-use slatedb::WriteBatch;
 use snapshot::Snapshot;
 use writer::Writer;
 
@@ -36,9 +36,9 @@ use crate::geometry::RegionPos;
 
 /// A world on S3-compatible object storage. The service must honour conditional writes.
 ///
-/// Saves are atomic, and durable on return. No call waits for the service longer than the
-/// [timeout](S3Config::timeout). Calls block, but never panic inside an async runtime. All stores
-/// of a process share up to 8 threads and a cache of 64 MiB.
+/// Saves are atomic, and durable on return. Every wait for the service has a
+/// [time limit](S3Config::timeout). Calls block, but never panic inside an async runtime. All stores
+/// of a process share one runtime and a cache of 64 MiB.
 ///
 /// To open many worlds, use [`Worlds::open_s3`](super::Worlds::open_s3), whose stores share their
 /// connections too.
@@ -177,20 +177,15 @@ impl RegionStore for S3Store {
 
     fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
         let writer = self.writer()?;
-        let (mut batch, mut bytes) = (WriteBatch::new(), 0);
-        for RegionUpdate { region, .. } in updates {
-            let pos = region.pos();
-            if region.background() != self.background {
-                let error = StoreError::invalid("its background is not the world's");
-                return Err(error.with_place(&self.url).with_region(pos));
-            }
-            let record = region.to_record();
-            bytes += record.len();
-            batch.put_bytes(Part::Pixels.key(pos), record.into());
-            batch.put_bytes(Part::Tile.key(pos), region.tile().to_record(pos).into());
-            batch.put_bytes(Part::Listing.key(pos), Bytes::new());
+        let regions: Vec<_> = updates.iter().map(|update| update.region.clone()).collect();
+        if let Some(stray) = regions.iter().find(|region| region.background() != self.background) {
+            let error = StoreError::invalid("its background is not the world's");
+            return Err(error.with_place(&self.url).with_region(stray.pos()));
         }
-        self.run(writer.save(batch, bytes))
+        self.run(async move {
+            let (batch, bytes) = pack::pack(regions).await?;
+            writer.save(batch, bytes).await
+        })
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {

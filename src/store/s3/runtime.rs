@@ -44,6 +44,6 @@ pub(super) fn timed_out(limit: Duration) -> StoreError {
     StoreError::new(StoreErrorKind::Io, cause)
 }
 
-fn panicked() -> StoreError {
+pub(super) fn panicked() -> StoreError {
     StoreError::new(StoreErrorKind::Io, "the storage client panicked")
 }

@@ -11,12 +11,15 @@ use super::bucket::Bucket;
 use super::compaction::Compaction;
 use super::database::{Database, OPEN_TIMEOUTS, fault, fenced};
 use super::descriptor::Descriptor;
+use super::keys;
 use super::runtime::{to_the_end, within};
 use crate::canvas::WorldName;
 use crate::store::{StoreError, StoreErrorKind};
 
 /// Each save is one log object, which the next writer must read if this one dies.
 const MAX_LOGGED_SAVES: u32 = 512;
+/// Each opening adds one too, and closing ends the log only if something has been written.
+const MAX_LOGGED_VISITS: usize = 16;
 
 pub(super) struct Writer {
     bucket: Bucket,
@@ -65,9 +68,13 @@ impl Writer {
         let writer = Self::new(bucket, name, descriptor, Stage::Published);
         let database = writer.database();
         within(writer.bucket.timeout * OPEN_TIMEOUTS, async {
-            database.check_log().await?;
+            let logged = database.check_log().await?;
             database.check_writes().await?;
-            writer.start(None).await
+            let db = writer.start(None).await?;
+            if logged >= MAX_LOGGED_VISITS {
+                db.put(keys::FILLER, b"").await.map_err(fault)?;
+            }
+            Ok(())
         })
         .await?;
         Ok(writer)

@@ -65,6 +65,17 @@ fn many_saves_do_not_leave_a_long_log() {
 }
 
 #[test]
+fn many_visits_do_not_leave_a_long_log() {
+    let service = Arc::default();
+    paint(&writer(&service), 0, 1).unwrap();
+    (0..100).for_each(|_| writer(&service).close().unwrap());
+    let before = service.requests();
+    let reader = worlds(&service).reader(main()).unwrap();
+    assert!(service.requests() - before < 60, "{} requests", service.requests() - before);
+    assert_eq!(grey(&*reader, 0), 1);
+}
+
+#[test]
 fn tiles_are_read_in_few_requests_and_without_pixels() {
     let service = Arc::default();
     let positions: Vec<_> = RegionRect::new(-8, -8, 16, 16).unwrap().iter().collect();
