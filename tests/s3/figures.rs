@@ -1,4 +1,4 @@
-//! Measures the table in docs/scaling.md: `.ci/s3 figures:: --nocapture`. No time is asserted.
+//! Measures the table in docs/scaling.md: `.ci/s3 figures`. No time is asserted.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
