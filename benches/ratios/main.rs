@@ -1,5 +1,7 @@
-//! Runs the comparisons and prints the table of ratios. Arguments pick sections by name.
+//! Runs the comparisons and prints the table of ratios. Arguments pick sections by name, and
+//! `chart` draws the manual's chart instead.
 
+mod chart;
 mod kernels;
 mod lmdb;
 mod loopback;
@@ -36,6 +38,9 @@ const SECTIONS: &[Section] = &[
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if chosen == ["chart"] {
+        return chart::draw();
+    }
     let (worlds, mut table) = (worlds::all(), Table::start());
     for (name, run) in SECTIONS {
         if chosen.is_empty() || chosen.iter().any(|word| word == name) {

@@ -131,7 +131,7 @@ pub(super) struct Selection<'a> {
 
 impl Selection<'_> {
     /// Runs the hooks, and passes on what they made of the chunk. A panic cancels the send.
-    #[inline]
+    #[inline(always)]
     fn judge<T>(
         &self,
         pos: ChunkPos,
@@ -146,7 +146,7 @@ impl Selection<'_> {
     }
 
     /// Runs the hooks. If they change or cancel the chunk, appends its entry and returns true.
-    #[inline]
+    #[inline(always)]
     fn replace(&self, pos: ChunkPos, source: Source<'_>, out: &mut Vec<u8>) -> bool {
         self.judge(pos, source, |verdict| {
             match verdict {

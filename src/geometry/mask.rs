@@ -43,7 +43,15 @@ impl ChunkMask {
     /// The indices, ascending.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = u8> + use<> {
-        self.spans().flatten().map(|index| index as u8)
+        let (mut words, mut word) = (self.0, 0);
+        std::iter::from_fn(move || {
+            while *words.get(word)? == 0 {
+                word += 1;
+            }
+            let bit = words[word].trailing_zeros();
+            words[word] &= words[word] - 1;
+            Some((64 * word as u32 + bit) as u8)
+        })
     }
 
     /// The maximal stretches of consecutive indices, ascending.
@@ -69,7 +77,10 @@ impl ChunkMask {
 
     /// The `count` lowest indices, or all if there are fewer.
     pub(crate) fn first(self, count: usize) -> Self {
-        if self.len() <= count { self } else { self.iter().take(count).collect() }
+        if self.len() <= count {
+            return self;
+        }
+        self & Self::below(self.iter().nth(count).map_or(256, usize::from))
     }
 
     /// The indices below `end`, which may be 256.

@@ -26,6 +26,8 @@ const BACKGROUND: Rgb = Rgb([1, 2, 3]);
 /// All worlds must be new at first. A world is opened again only after its store has been closed
 /// and dropped; a store that keeps nothing can hand out the same `Arc` again.
 ///
+/// It cannot check that a save survives a crash, or that a second writer is kept out.
+///
 /// # Panics
 /// If the store breaks a promise.
 pub fn check<S: RegionStore>(mut open: impl FnMut(WorldName, Rgb) -> S) {

@@ -32,6 +32,10 @@ pub type Loaded<T> = Result<Option<T>, StoreError>;
 ///
 /// Calls block, and may come from several threads at once. They work on batches, so that a store
 /// can overlap its reads.
+///
+/// For a store of your own, keep the background, and each region's [`Region::to_record`] and
+/// [`LodTile::to_record`] under its position. Keep a second writer out. Report faults that may pass
+/// as [`StoreErrorKind::Io`]: any other kind from a save stops the world's edits for good.
 pub trait RegionStore: Send + Sync {
     /// The colour of what nobody has drawn. It never changes.
     fn background(&self) -> Rgb;

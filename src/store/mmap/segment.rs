@@ -223,6 +223,15 @@ impl Segment {
     /// The first index after all readable keys that are below `key`.
     #[inline]
     fn first_not_below(&self, key: Key) -> usize {
+        // Checking each key on the way is most of a search's cost. The place is right if the two
+        // keys around it are sound, so the others are checked only if they are not.
+        let words = &self.map.bytes()[self.keys_start()..].as_chunks().0[..self.len()];
+        let guess = words.partition_point(|&word| Key::from_bits(u64::from_le_bytes(word)) < key);
+        if (guess == 0 || self.listed_key(guess - 1).is_some_and(|before| before < key))
+            && (guess == self.len() || self.listed_key(guess).is_some_and(|after| after >= key))
+        {
+            return guess;
+        }
         let (mut low, mut high) = (0, self.len());
         while low < high {
             let middle = low.midpoint(high);
