@@ -40,17 +40,13 @@ fn warm_view(criterion: &mut Criterion, world: &World) {
         (criterion.benchmark_group(format!("warm view {}", world.name)), Served::new(world));
     group.throughput(Throughput::Elements(VIEW_CHUNKS as u64));
     let views: Vec<_> = (0..4).map(requests).collect();
-    let replies: Vec<_> = views.iter().map(|view| served.reply(view)).collect();
-    let (mut views, mut replies, mut target) =
-        (views.iter().cycle(), replies.iter().cycle(), vec![1; 4 << 20]);
+    let (reply, mut target) = (served.reply(&views[0]), vec![1; 4 << 20]);
+    let mut views = views.iter().cycle();
     group.bench_function("batcher", |bencher| {
         bencher.iter(|| served.answer(views.next().unwrap(), drop))
     });
     group.bench_function("memcpy", |bencher| {
-        bencher.iter(|| {
-            let reply = replies.next().unwrap();
-            black_box(&mut target)[..reply.len()].copy_from_slice(reply);
-        });
+        bencher.iter(|| black_box(&mut target)[..reply.len()].copy_from_slice(black_box(&reply)));
     });
 }
 
