@@ -46,7 +46,8 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run(args: args::Args) -> anyhow::Result<()> {
+async fn run(mut args: args::Args) -> anyhow::Result<()> {
+    args.fit_to_open_files();
     let site = site::Site::new(args.static_dir.as_deref())?;
     let listener = bind(&args.listen).await?;
     let worlds = Worlds::open(args.data.as_deref().unwrap_or("chunkwire-data".as_ref()))?;

@@ -106,18 +106,26 @@ impl Args {
             .idle_timeout(Duration::from_secs(self.idle_seconds))
     }
 
-    /// The transport's limits. Sockets must not use up the descriptors that saving needs.
     pub fn limits(&self) -> Limits {
-        let descriptors =
-            rlimit::increase_nofile_limit(1 << 25).map_or(usize::MAX, |limit| limit as usize);
-        let connections = self.max_connections.min(descriptors - descriptors / 8);
-        if connections < self.max_connections {
-            log::warn!("the limit on open files allows only {connections} connections");
-        }
         Limits {
-            connections,
+            connections: self.max_connections,
             message_bytes: self.max_message_bytes,
             handshake_time: self.handshake_time(),
         }
+    }
+
+    /// Raises the limit on open files, and lowers ours to fit it: so that neither sockets nor
+    /// idle worlds, at two descriptors each, use up those that saving needs.
+    pub fn fit_to_open_files(&mut self) {
+        let files =
+            rlimit::increase_nofile_limit(1 << 25).map_or(usize::MAX, |limit| limit as usize);
+        let (connections, worlds) = (files - files / 8, files / 4);
+        if connections < self.max_connections || worlds < self.max_worlds {
+            log::warn!(
+                "a limit of {files} open files allows {connections} connections and {worlds} worlds at most"
+            );
+        }
+        self.max_connections = self.max_connections.min(connections);
+        self.max_worlds = self.max_worlds.min(worlds);
     }
 }

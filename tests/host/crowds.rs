@@ -8,7 +8,7 @@ use chunkwire::codec::ClientPacket;
 use parking_lot::Mutex;
 
 use crate::support::client::Client;
-use crate::support::server::Server;
+use crate::support::server::{Server, example};
 use crate::{at, eventually, fill, noise, view};
 
 /// Held by tests that load the machine, or that must not be starved of it.
@@ -96,6 +96,27 @@ fn a_reader_that_needs_over_30_seconds_for_a_message_is_kept_and_one_that_stops_
     assert!(
         std::iter::from_fn(|| stopped.next()).map(|message| message.len()).sum::<usize>() < rest
     );
+}
+
+#[test]
+#[cfg(unix)]
+fn visiting_hundreds_of_worlds_fits_in_256_descriptors() {
+    let data = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.args([
+        "-c",
+        r#"ulimit -n 256; exec "$0" --listen 127.0.0.1:0 --idle-seconds 999 --data "$1""#,
+    ]);
+    command.arg(example("echo_server")).arg(data.path());
+    (0..300).for_each(|number| fill(data.path(), &format!("w{number}"), 1));
+    let server = Server::spawn(&mut command);
+    for number in 0..300 {
+        assert_eq!(
+            Client::join(server.port, &format!("w{number}")).chunk(at(0, 0)),
+            noise(at(0, 0))
+        );
+    }
+    assert!(server.stop().success());
 }
 
 #[test]
