@@ -1,5 +1,7 @@
 //! Checks that a [`RegionStore`] keeps the trait's promises. Call [`check`] from a test.
 //!
+//! Needs the `testing` feature.
+//!
 //! ```
 //! use chunkwire::store::{MmapStore, contract};
 //!

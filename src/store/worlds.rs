@@ -18,9 +18,9 @@ use crate::canvas::{Rgb, WorldName};
 /// All the worlds of a server: a data folder or a prefix of a bucket, with one folder for each
 /// world. Calls block.
 ///
-/// On a disk, a world's folder has the world's name, unless that is unsafe on some system, as `con` and `a.`
-/// are. Then it is `world-` and the name with hyphens for dots. Whatever else lies in the data
-/// folder is ignored and left alone.
+/// On a disk, a world's folder has the world's name, unless that is unsafe on some system, as `con`
+/// and `a.` are. Then it is `world-` and the name with hyphens for dots. Whatever else lies in the
+/// data folder is ignored and left alone.
 #[derive(Clone, Debug)]
 pub struct Worlds(Backend);
 
@@ -55,6 +55,8 @@ impl Worlds {
 
     /// The worlds under `url`, which is `s3://BUCKET/PREFIX`. Their stores are
     /// [`S3Store`](super::S3Store)s. The bucket must exist. This creates nothing.
+    ///
+    /// Needs the `s3` feature.
     ///
     /// # Errors
     /// If the URL or the settings are wrong, or the service refuses the keys, has no such bucket, or

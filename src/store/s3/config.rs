@@ -14,6 +14,8 @@ const INSTANCE_CREDENTIALS: &str = "CHUNKWIRE_S3_INSTANCE_CREDENTIALS";
 
 /// How to reach an S3-compatible service. Settings have the names of their environment variables:
 ///
+/// Needs the `s3` feature.
+///
 /// | Name | Meaning |
 /// | --- | --- |
 /// | `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY`, `AWS_SESSION_TOKEN` | the keys; the token is optional |

@@ -36,6 +36,8 @@ use crate::geometry::RegionPos;
 
 /// A world on S3-compatible object storage. The service must honour conditional writes.
 ///
+/// Needs the `s3` feature.
+///
 /// Saves are atomic, and durable on return. Every wait for the service has a
 /// [time limit](S3Config::timeout). Calls block, but never panic inside an async runtime. All stores
 /// of a process share one runtime and a cache of 64 MiB.
