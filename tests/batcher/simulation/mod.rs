@@ -59,7 +59,6 @@ struct Simulation {
     fog: Arc<Fog>,
     viewers: BTreeMap<ViewerId, Viewer>,
     last_id: u32,
-    quiet_since: Instant,
     /// Each flush, with the serial of the last edit before it.
     flushes: Vec<(FlushId, u32)>,
     /// How often each interesting thing has happened.
@@ -95,20 +94,7 @@ impl Simulation {
         let model = Model::new(seed);
         let disk = Disk::new(&model, &mut rng);
         let ((viewers, flushes), now) = (Default::default(), Instant::now());
-        Self {
-            rng,
-            now,
-            quiet_since: now,
-            limits,
-            batcher,
-            model,
-            disk,
-            fog,
-            viewers,
-            last_id: 0,
-            flushes,
-            coverage,
-        }
+        Self { rng, now, limits, batcher, model, disk, fog, viewers, last_id: 0, flushes, coverage }
     }
 
     fn count(&mut self, what: &'static str) {
@@ -144,6 +130,7 @@ impl Simulation {
     /// Ends the faults and the traffic, lets everything finish, and checks where it has ended.
     fn settle(&mut self) {
         self.disk.heal();
+        let mut quiet_since = self.now;
         for round in 0.. {
             assert!(round < 2_000, "guarantee 1: it never settles");
             self.drain();
@@ -160,8 +147,8 @@ impl Simulation {
             self.poll_events();
             // Only deadlines that the Batcher itself names are kept, so a forgotten one shows.
             match self.batcher.poll_deadline() {
-                _ if !idle => self.quiet_since = self.now,
-                Some(at) if self.now < self.quiet_since + Duration::from_secs(5) => {
+                _ if !idle => quiet_since = self.now,
+                Some(at) if self.now < quiet_since + Duration::from_secs(5) => {
                     self.advance(at.saturating_duration_since(self.now))
                 }
                 _ => break,
