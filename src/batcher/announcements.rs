@@ -11,7 +11,7 @@ use super::viewer::Viewer;
 use super::{Batcher, CloseReason};
 use crate::codec::server::{PIXEL_UPDATE_BYTES, UPDATE_HEADER_BYTES};
 use crate::codec::{Codec, PixelUpdate, ServerPacket, WorldUpdate};
-use crate::geometry::{ChunkPos, RegionPos};
+use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
 
 struct Entry {
     message: Bytes,
@@ -54,6 +54,11 @@ impl Entry {
             Subject::Chunk(pos) if covered(pos.region()) => {
                 viewer.mark_stale(*pos);
                 None
+            }
+            // A client can take this for its answer, so a change of rule must send it again.
+            Subject::Chunk(pos) => {
+                viewer.seen_chunks.add(pos.region(), ChunkMask::from(pos.index()));
+                Some(self.message.clone())
             }
             Subject::Pixels(regions)
                 if regions.get_or_init(|| self.regions()).iter().copied().any(covered) =>

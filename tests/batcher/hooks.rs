@@ -132,3 +132,13 @@ fn a_resend_covers_what_the_viewer_has_had_however_large_the_area() {
         "marks that the host asks for must not count against the viewer"
     );
 }
+
+#[test]
+fn a_resend_covers_a_chunk_that_was_only_announced() {
+    let mut rig = Rig::plain();
+    hook(&mut rig, |_| {});
+    rig.edit(ANN, Edit::Erase(at(0, 0), RED));
+    rig.settle();
+    rig.batcher.resend(BOB, ChunkRect::WORLD);
+    assert_eq!(rig.settle()[1].opcodes(), [0x02, 0x07]);
+}
