@@ -5,6 +5,7 @@ mod error;
 mod list;
 mod reader;
 pub(crate) mod server;
+mod server_text;
 mod text;
 
 use bytes::Bytes;
@@ -15,7 +16,8 @@ pub use list::{List, ListItem};
 pub use server::{
     CaptchaState, CursorUpdate, PixelQuota, PixelUpdate, Rank, ServerPacket, TileRef, WorldUpdate,
 };
-pub use text::{ChatFormat, ClientText, ServerText};
+pub use server_text::{ClientAction, PasswordType, ServerText};
+pub use text::{ChatFormat, ClientText};
 
 /// The longest message that a client may send.
 pub const MAX_CLIENT_MESSAGE_BYTES: usize = 32_768;
@@ -51,11 +53,12 @@ pub const MAX_LOD_MESSAGE_BYTES: usize = 256 << 10;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Codec {
     join_guard: u16,
+    detailed_text: bool,
 }
 
 impl Default for Codec {
     fn default() -> Self {
-        Self { join_guard: 25565 }
+        Self { join_guard: 25565, detailed_text: false }
     }
 }
 
@@ -65,6 +68,14 @@ impl Codec {
     #[must_use]
     pub fn join_guard(mut self, guard: u16) -> Self {
         self.join_guard = guard;
+        self
+    }
+
+    /// Has JSON chat decode to [`ServerText::Error`], and to a [`ServerText::Action`] that has a
+    /// message. By default both are [`ServerText::Info`], as all the server's own words are.
+    #[must_use]
+    pub fn detailed_text(mut self, detailed: bool) -> Self {
+        self.detailed_text = detailed;
         self
     }
 }

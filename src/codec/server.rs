@@ -31,7 +31,7 @@ pub(crate) const TILE_BYTES: usize = 8 + 768;
 /// The opcode and three counts of a 0x01.
 pub(crate) const UPDATE_HEADER_BYTES: usize = 5;
 pub(crate) const PIXEL_UPDATE_BYTES: usize = 15;
-/// The Node server puts one tile too many in a 0x0C.
+/// The change that proposes 0x0C for the Node server puts one tile too many in it.
 const MAX_DECODED_LOD_BYTES: usize = 262_291;
 
 /// A binary message from a server.

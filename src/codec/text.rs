@@ -1,11 +1,7 @@
-//! Text messages in both directions: chat, commands and captcha tokens.
-
-use std::borrow::Cow;
-
-use serde_json::{Value, json};
+//! Text messages from a client: chat, commands and captcha tokens.
 
 use super::error::{DecodeError, EncodeError, Problem};
-use super::{Codec, MAX_CLIENT_MESSAGE_BYTES, Phase, Rank};
+use super::{Codec, MAX_CLIENT_MESSAGE_BYTES, Phase};
 
 const CAPTCHA_PREFIX: &str = "CaptchA";
 
@@ -35,25 +31,6 @@ impl ChatFormat {
     pub fn from_query(query: &str) -> Self {
         if query.split('&').any(|pair| pair == "chat=v2") { Self::Json } else { Self::Plain }
     }
-}
-
-/// A text message from a server.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ServerText<'a> {
-    /// The server's own words. Plain chat has no structure, so all of it decodes to this.
-    Info(Cow<'a, str>),
-    /// A player's words.
-    Chat {
-        /// The player's id.
-        player: u32,
-        /// The name to show.
-        nick: Cow<'a, str>,
-        /// The player's rank.
-        rank: Rank,
-        /// What was said.
-        message: Cow<'a, str>,
-    },
 }
 
 impl Codec {
@@ -109,76 +86,5 @@ impl Codec {
         )?;
         out.extend(parts);
         Ok(())
-    }
-
-    /// Reads a server's text message.
-    ///
-    /// # Errors
-    /// If JSON was expected, and it is not, or lacks a field.
-    pub fn decode_server_text<'a>(
-        &self,
-        message: &'a str,
-        format: ChatFormat,
-    ) -> Result<ServerText<'a>, DecodeError> {
-        if format == ChatFormat::Plain {
-            return Ok(ServerText::Info(message.into()));
-        }
-        let value: Value = serde_json::from_str(message).map_err(|error| {
-            let line_start: usize = message
-                .split_inclusive('\n')
-                .take(error.line().saturating_sub(1))
-                .map(str::len)
-                .sum();
-            DecodeError::new(
-                "chat",
-                line_start + error.column().saturating_sub(1),
-                Problem::Malformed("is not JSON"),
-            )
-        })?;
-        let data = &value["data"];
-        let bad = |field| {
-            DecodeError::new(field, 0, Problem::Malformed("is missing, or of the wrong type"))
-        };
-        let text = |field| {
-            data[field].as_str().map(|text| Cow::Owned(text.to_owned())).ok_or_else(|| bad(field))
-        };
-        let number = |field| {
-            data[field]
-                .as_u64()
-                .and_then(|number| u32::try_from(number).ok())
-                .ok_or_else(|| bad(field))
-        };
-        if value["sender"] != "player" {
-            return text("message").map(ServerText::Info);
-        }
-        let rank = *Rank::ALL.get(number("rank")? as usize).ok_or_else(|| bad("rank"))?;
-        Ok(ServerText::Chat {
-            player: number("senderID")?,
-            nick: text("nick")?,
-            rank,
-            message: text("message")?,
-        })
-    }
-
-    /// Appends a server's text message.
-    pub fn encode_server_text(&self, text: &ServerText<'_>, format: ChatFormat, out: &mut String) {
-        match (text, format) {
-            (ServerText::Info(message), ChatFormat::Plain) => out.push_str(message),
-            (ServerText::Chat { nick, message, .. }, ChatFormat::Plain) => {
-                out.extend([nick, ": ", message])
-            }
-            (ServerText::Info(message), ChatFormat::Json) => {
-                out.push_str(
-                    &json!({"sender": "server", "type": "info", "data": {"message": message}})
-                        .to_string(),
-                );
-            }
-            (ServerText::Chat { player, nick, rank, message }, ChatFormat::Json) => {
-                let data = json!({"senderID": player, "nick": nick, "rank": *rank as u8, "message": message});
-                out.push_str(
-                    &json!({"sender": "player", "type": "message", "data": data}).to_string(),
-                );
-            }
-        }
     }
 }

@@ -3,6 +3,7 @@
 mod malformed;
 mod packets;
 mod round_trip;
+mod server_text;
 #[path = "../support/mod.rs"]
 mod support;
 mod values;
