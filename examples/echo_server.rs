@@ -5,6 +5,8 @@
 
 #[path = "echo_server/args.rs"]
 mod args;
+#[path = "echo_server/descriptors.rs"]
+mod descriptors;
 #[path = "echo_server/hide.rs"]
 mod hide;
 #[path = "echo_server/http.rs"]
@@ -13,6 +15,8 @@ mod http;
 mod metrics;
 #[path = "echo_server/page/mod.rs"]
 mod page;
+#[path = "echo_server/signals.rs"]
+mod signals;
 #[path = "echo_server/site.rs"]
 mod site;
 #[path = "echo_server/socket.rs"]
@@ -20,6 +24,7 @@ mod socket;
 #[path = "echo_server/writer.rs"]
 mod writer;
 
+use std::io::{Write, stderr};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,15 +45,16 @@ async fn main() -> ExitCode {
     match run(args::Args::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            // The terminal may be gone.
+            _ = writeln!(stderr(), "error: {error:#}");
             ExitCode::FAILURE
         }
     }
 }
 
-async fn run(mut args: args::Args) -> anyhow::Result<()> {
-    args.fit_to_open_files();
-    let site = site::Site::new(args.static_dir.as_deref())?;
+async fn run(args: args::Args) -> anyhow::Result<()> {
+    let shares = args.shares().fitted()?;
+    let site = site::Site::new(args.static_dir.as_deref(), shares.files)?;
     let listener = bind(&args.listen).await?;
     let worlds = Worlds::open(args.data.as_deref().unwrap_or("chunkwire-data".as_ref()))?;
     // Finds a wrong folder or wrong keys now, and not when the first viewer comes.
@@ -57,19 +63,20 @@ async fn run(mut args: args::Args) -> anyhow::Result<()> {
         draw_picture(&worlds)?;
     }
 
-    let config =
-        args.hub_config().on_event(hide::handler(args.hide.clone())).on_event(|room, event| {
+    let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone())).on_event(
+        |room, event| {
             if let RoomEvent::Command { viewer, .. } = *event {
                 room.tell(viewer, "The only command is /adminlogin PASSWORD.");
             }
-        });
+        },
+    );
     let serves = args.serves();
     let hub = Arc::new(Hub::new(config, move |name| match serves(name) {
         true => worlds.writer(name, Rgb::WHITE),
         false => Err(StoreError::new(StoreErrorKind::Invalid, "another server has this world")),
     })?);
 
-    let stop = stop_signal()?;
+    let stop = signals::stop()?;
     let metrics = match &args.metrics_listen {
         Some(address) => Some(bind(address).await?),
         None => None,
@@ -80,7 +87,7 @@ async fn run(mut args: args::Args) -> anyhow::Result<()> {
         tokio::spawn(metrics::serve(listener, Arc::clone(&hub)));
     }
     tokio::select! {
-        () = http::serve(listener, Arc::clone(&hub), site, args.limits()) => {}
+        () = http::serve(listener, Arc::clone(&hub), site, args.limits(shares)) => {}
         () = stop => {}
     }
 
@@ -106,26 +113,4 @@ fn draw_picture(worlds: &Worlds) -> anyhow::Result<()> {
     let store = worlds.writer("main".parse()?, Rgb::WHITE)?;
     store.save(&RegionRect::new(-4, -4, 8, 8)?.iter().map(draw).collect::<Vec<_>>())?;
     Ok(store.close()?)
-}
-
-/// Catches SIGINT and SIGTERM from now on, and returns a future that waits for either.
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-/// Catches Ctrl-C from now on, and returns a future that waits for it.
-#[cfg(windows)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
 }

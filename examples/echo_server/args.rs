@@ -11,6 +11,7 @@ use chunkwire::session::SessionConfig;
 use chunkwire::{Codec, PixelRect, WorldName};
 use clap::builder::RangedU64ValueParser;
 
+use crate::descriptors::Shares;
 use crate::http::Limits;
 
 /// Serves Our World of Pixels worlds. CHUNKWIRE_ADMIN_PASSWORD is the password for /adminlogin;
@@ -67,6 +68,9 @@ pub struct Args {
     /// The time for the HTTP request, and again for joining a world
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = within(1, 3600), help_heading = "Limits")]
     handshake_seconds: usize,
+    /// The time between pings, and for a client to answer one
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = within(1, 3600), help_heading = "Limits")]
+    ping_seconds: usize,
     /// How long a world stays open with nobody in it
     #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Limits")]
     idle_seconds: u64,
@@ -87,7 +91,7 @@ impl Args {
         move |name| (only.is_empty() || only.contains(&name)) && !except.contains(&name)
     }
 
-    pub fn hub_config(&self) -> HubConfig {
+    pub fn hub_config(&self, shares: Shares) -> HubConfig {
         let password = std::env::var_os("CHUNKWIRE_ADMIN_PASSWORD").unwrap_or_default();
         let session = SessionConfig::default()
             .codec(Codec::default().join_guard(self.join_guard))
@@ -99,33 +103,30 @@ impl Args {
         HubConfig::default()
             .batcher(batcher)
             .session(session)
-            .threads(self.threads)
-            .max_connections(self.max_connections)
-            .max_worlds(self.max_worlds)
+            .threads(shares.threads)
+            .max_connections(shares.connections)
+            .max_worlds(shares.worlds)
             .join_timeout(self.handshake_time())
             .idle_timeout(Duration::from_secs(self.idle_seconds))
     }
 
-    pub fn limits(&self) -> Limits {
+    pub fn limits(&self, shares: Shares) -> Limits {
         Limits {
-            connections: self.max_connections,
+            connections: shares.connections,
             message_bytes: self.max_message_bytes,
             handshake_time: self.handshake_time(),
+            ping_interval: Duration::from_secs(self.ping_seconds as u64),
         }
     }
 
-    /// Raises the limit on open files, and lowers ours to fit it: so that neither sockets nor
-    /// idle worlds, at two descriptors each, use up those that saving needs.
-    pub fn fit_to_open_files(&mut self) {
-        let files =
-            rlimit::increase_nofile_limit(1 << 25).map_or(usize::MAX, |limit| limit as usize);
-        let (connections, worlds) = (files - files / 8, files / 4);
-        if connections < self.max_connections || worlds < self.max_worlds {
-            log::warn!(
-                "a limit of {files} open files allows {connections} connections and {worlds} worlds at most"
-            );
+    /// What the flags ask for, whether or not there are open files enough.
+    pub fn shares(&self) -> Shares {
+        Shares {
+            threads: self.threads,
+            connections: self.max_connections,
+            worlds: self.max_worlds,
+            files: self.static_dir.as_ref().map_or(0, |_| self.max_connections),
+            scrapers: self.metrics_listen.as_ref().map_or(0, |_| crate::metrics::MAX_CONNECTIONS),
         }
-        self.max_connections = self.max_connections.min(connections);
-        self.max_worlds = self.max_worlds.min(worlds);
     }
 }

@@ -1,7 +1,7 @@
 //! Accepts connections, and answers each request with a WebSocket or a file.
 
 use std::convert::Infallible;
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,13 +11,14 @@ use chunkwire::hub::Hub;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_TYPE, HeaderValue, UPGRADE};
+use hyper::header::{
+    ALLOW, CONTENT_TYPE, HeaderValue, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION, UPGRADE,
+};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, StatusCode};
+use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
@@ -34,6 +35,7 @@ pub struct Limits {
     pub connections: usize,
     pub message_bytes: usize,
     pub handshake_time: Duration,
+    pub ping_interval: Duration,
 }
 
 pub async fn serve(listener: TcpListener, hub: Arc<Hub>, site: Site, limits: Limits) {
@@ -56,9 +58,10 @@ where
                 let served = serve(stream);
                 tokio::spawn(async move { drop((served.await, place)) });
             }
-            (Ok((mut stream, _)), Err(_)) => {
+            // This is done here and now, so that refusals never hold more than one descriptor.
+            (Ok((stream, _)), Err(_)) => {
                 let refusal = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\ntoo many connections\n";
-                tokio::spawn(async move { stream.write_all(refusal).await });
+                _ = stream.into_std().and_then(|mut stream| stream.write_all(refusal));
             }
             (Err(error), _) => {
                 log::warn!("cannot accept a connection: {error}");
@@ -104,15 +107,12 @@ async fn connection(
         {
             return site.respond(request).await;
         }
-        match tungstenite::handshake::server::create_response_with_body(&request, Default::default)
-        {
-            Ok(response) => {
-                let chat = ChatFormat::from_query(request.uri().query().unwrap_or(""));
-                *upgrade.lock() = Some((hyper::upgrade::on(&mut request), chat));
-                response
-            }
-            Err(error) => text(StatusCode::BAD_REQUEST, error.to_string()),
+        let response = handshake(&request);
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            let chat = ChatFormat::from_query(request.uri().query().unwrap_or(""));
+            *upgrade.lock() = Some((hyper::upgrade::on(&mut request), chat));
         }
+        response
     };
     // Boxed, so that a WebSocket does not carry HTTP's state for the rest of its life.
     Box::pin(speak(stream, limits.handshake_time, respond)).await;
@@ -120,8 +120,39 @@ async fn connection(
     let parts = upgrade.await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
     let (stream, early) = (parts.io.into_inner(), parts.read_buf.to_vec());
     drop(parts.read_buf);
-    crate::socket::serve(stream, early, hub.connect(chat).ok()?, limits.message_bytes).await;
+    crate::socket::serve(stream, early, hub.connect(chat).ok()?, limits).await;
     Some(())
+}
+
+/// Accepts or refuses a request for a WebSocket.
+fn handshake(request: &Request<Incoming>) -> Response {
+    if request.method() != Method::GET {
+        return wrong_method("GET");
+    }
+    match tungstenite::handshake::server::create_response_with_body(request, Default::default) {
+        Ok(mut response) => {
+            // A client that offers subprotocols gives up unless one is chosen. Any will do.
+            let offers = request.headers().get(SEC_WEBSOCKET_PROTOCOL);
+            let first = offers.and_then(|offers| {
+                offers.to_str().ok()?.split(',').map(str::trim).find(|name| !name.is_empty())
+            });
+            if let Some(Ok(protocol)) = first.map(HeaderValue::from_str) {
+                response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, protocol);
+            }
+            response
+        }
+        Err(error) => {
+            let mut response = text(StatusCode::BAD_REQUEST, error.to_string());
+            response.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from(13));
+            response
+        }
+    }
+}
+
+pub fn wrong_method(allowed: &'static str) -> Response {
+    let mut response = text(StatusCode::METHOD_NOT_ALLOWED, format!("only {allowed} is served\n"));
+    response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
+    response
 }
 
 pub fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {

@@ -9,6 +9,8 @@ use tokio::net::TcpListener;
 
 use crate::http;
 
+pub const MAX_CONNECTIONS: usize = 16;
+
 pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
     let connection = |stream| {
         let hub = Arc::clone(&hub);
@@ -19,7 +21,7 @@ pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
             })
         })
     };
-    http::accept(listener, 16, connection).await;
+    http::accept(listener, MAX_CONNECTIONS, connection).await;
 }
 
 fn render(hub: &Hub) -> String {

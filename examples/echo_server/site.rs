@@ -1,6 +1,7 @@
 //! What a browser is served: the built-in page, or the files of `--static`.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use chunkwire::WorldName;
@@ -9,37 +10,42 @@ use hyper::body::Incoming;
 use hyper::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use hyper::{Method, Request, StatusCode};
 use percent_encoding::percent_decode_str;
+use tokio::sync::Semaphore;
 use tower_http::services::ServeFile;
 
 use crate::http::{self, Response};
 
 pub enum Site {
     BuiltIn,
-    /// Its path has no links in it.
-    Folder(PathBuf),
+    Folder {
+        /// It has no links in it.
+        root: PathBuf,
+        /// A permit for each file that may be open.
+        files: Arc<Semaphore>,
+    },
 }
 
 impl Site {
-    pub fn new(folder: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new(folder: Option<&Path>, open_files: usize) -> anyhow::Result<Self> {
         let Some(folder) = folder else { return Ok(Self::BuiltIn) };
         let root =
             folder.canonicalize().with_context(|| format!("--static {}", folder.display()))?;
         ensure!(root.is_dir(), "--static {}: not a folder", folder.display());
-        Ok(Self::Folder(root))
+        Ok(Self::Folder { root, files: Arc::new(Semaphore::new(open_files)) })
     }
 
     pub async fn respond(&self, request: Request<Incoming>) -> Response {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
-            return http::text(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD are served\n");
+            return http::wrong_method("GET, HEAD");
         }
         let path = percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
         let name = path.strip_prefix('/').unwrap_or(&path);
         let is_world = name.is_empty() || name.to_ascii_lowercase().parse::<WorldName>().is_ok();
         let response = match self {
             Self::BuiltIn => built_in(if is_world { "/" } else { &path }),
-            Self::Folder(root) => match find(root, name).await {
-                None if is_world => send(find(root, "index.html").await, request).await,
-                file => send(file, request).await,
+            Self::Folder { root, files } => match find(root, name).await {
+                None if is_world => send(find(root, "index.html").await, files, request).await,
+                file => send(file, files, request).await,
             },
         };
         response.unwrap_or_else(|| http::text(StatusCode::NOT_FOUND, "not found\n"))
@@ -73,6 +79,14 @@ async fn find(root: &Path, name: &str) -> Option<PathBuf> {
     (inside && tokio::fs::metadata(&path).await.ok()?.is_file()).then_some(path)
 }
 
-async fn send(file: Option<PathBuf>, request: Request<Incoming>) -> Option<Response> {
-    Some(ServeFile::new(file?).try_call(request).await.ok()?.map(BodyExt::boxed_unsync))
+async fn send(
+    file: Option<PathBuf>,
+    files: &Arc<Semaphore>,
+    request: Request<Incoming>,
+) -> Option<Response> {
+    let (file, permit) = (file?, Arc::clone(files).acquire_owned().await.ok()?);
+    let response = ServeFile::new(file).try_call(request).await.ok()?;
+    // The body keeps the file open, so it keeps the permit too.
+    let keep_permit = move |frame| (frame, &permit).0;
+    Some(response.map(|body| body.map_frame(keep_permit).boxed_unsync()))
 }

@@ -4,7 +4,7 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use chunkwire::Edit;
 use chunkwire::store::Worlds;
@@ -12,22 +12,12 @@ use rlimit::{INFINITY, Resource};
 use tungstenite::Message;
 
 use crate::support::client::Client;
-use crate::support::server::{PASSWORD, Server, example};
+use crate::support::server::Server;
 use crate::{at, eventually, fill, noise};
 
 fn start(data: &Path) -> Server {
-    let mut command = Command::new("sh");
-    command.args([
-        "-c",
-        r#"trap '' XFSZ; exec "$0" --listen 127.0.0.1:0 --max-unsaved-mb 1 --data "$1""#,
-    ]);
-    let server = Server::spawn(
-        command
-            .arg(example("echo_server"))
-            .arg(data)
-            .env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD)
-            .stderr(Stdio::piped()),
-    );
+    let mut command = Server::command_after("trap '' XFSZ", data);
+    let server = Server::spawn(command.args(["--max-unsaved-mb", "1"]).stderr(Stdio::piped()));
     limit_files(&server, 0);
     server
 }

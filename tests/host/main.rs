@@ -2,10 +2,12 @@
 
 mod crashes;
 mod crowds;
+mod descriptors;
 mod disk_full;
 mod hiding;
 mod hub;
 mod serving;
+mod sockets;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

@@ -69,11 +69,14 @@ fn a_first_run_draws_a_picture_in_the_current_folder_and_keeps_it() {
 }
 
 #[test]
-fn odd_names_get_worlds_of_their_own_and_both_signals_save_them() {
+fn odd_names_get_worlds_of_their_own_and_each_signal_saves_them() {
     let data = tempfile::tempdir().unwrap();
     let names = ["...", "con", "1", "a", "a.", "nul.txt", ".a"];
-    for (signal, y) in [("INT", 0), ("TERM", 1)] {
-        let mut server = Server::start(data.path());
+    for (signal, y) in [("INT", 0), ("TERM", 1), ("HUP", 2)] {
+        // The tests themselves may have been started with SIGHUP ignored.
+        let (usual, mut command) = (Server::command(data.path()), Command::new("env"));
+        command.arg("--default-signal=HUP").arg(usual.get_program()).args(usual.get_args());
+        let mut server = Server::spawn(command.env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD));
         for (number, name) in (0..).zip(names) {
             let mut admin = Client::admin(server.port, name);
             admin.edit(Edit::Erase(at(0, y), Rgb([number; 3])));
@@ -86,11 +89,25 @@ fn odd_names_get_worlds_of_their_own_and_both_signals_save_them() {
     for (number, name) in (0..).zip(names) {
         let mut client = Client::join(server.port, name);
         assert_eq!(
-            [0, 1].map(|y| client.chunk(at(0, y)).pixel(0)),
-            [Rgb([number; 3]); 2],
+            [0, 1, 2].map(|y| client.chunk(at(0, y)).pixel(0)),
+            [Rgb([number; 3]); 3],
             "{name}"
         );
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_server_that_was_started_as_by_nohup_outlives_its_terminal() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::spawn(&mut Server::command_after("trap '' HUP", data.path()));
+    let mut admin = Client::admin(server.port, "main");
+    server.signal("HUP");
+    // A server that stops would close the connection long before this edit is saved.
+    admin.edit(Edit::Erase(at(0, 0), RED));
+    let worlds = Worlds::open(data.path()).unwrap();
+    eventually("the first save", || worlds.contains("main".parse().unwrap()).unwrap());
+    assert_eq!(admin.chunk(at(0, 0)).pixel(0), RED);
 }
 
 #[test]

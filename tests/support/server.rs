@@ -32,6 +32,14 @@ impl Server {
         command
     }
 
+    /// The same, from a shell that first runs `script`, to set a limit or ignore a signal.
+    pub fn command_after(script: &str, data: impl AsRef<OsStr>) -> Command {
+        let (server, mut shell) = (Self::command(data), Command::new("sh"));
+        shell.args(["-c", &format!(r#"{script}; exec "$0" "$@""#)]).arg(server.get_program());
+        shell.args(server.get_args()).env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD);
+        shell
+    }
+
     pub fn start(data: impl AsRef<OsStr>) -> Self {
         Self::spawn(&mut Self::command(data))
     }
