@@ -13,4 +13,4 @@ pub use codec::{Codec, Packet};
 pub use column::Column;
 pub use error::{DecodeError, EncodeError, RangeError};
 pub use position::{BlockChange, ColumnPos, ColumnRect};
-pub use sender::{Completion, Job, Sender, SenderConfig, Transmit};
+pub use sender::{ColumnEffect, Completion, Job, Sender, SenderConfig, Transmit};

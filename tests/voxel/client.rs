@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chunkwire::voxel::ColumnPos;
+use chunkwire::voxel::{ColumnEffect, ColumnPos, Transmit};
 
 use crate::wire::{Entry, Frame};
 
@@ -50,6 +50,25 @@ impl Client {
     pub fn block_mut(&mut self, at @ [x, y, z]: [i32; 3]) -> Option<&mut Block> {
         let column = self.columns.get_mut(&ColumnPos::new(x >> 4, z >> 4))?;
         Some(&mut column.sections.entry(y >> 4).or_insert_with(|| vec![AIR; 4096])[index(at)])
+    }
+
+    /// Applies a sender's frame, and checks that `transmit` says what that does.
+    pub fn receive(&mut self, transmit: &Transmit, frame: &Frame) {
+        let changed = frame.blocks.first().map(|&([x, _, z], ..)| ColumnPos::new(x >> 4, z >> 4));
+        let mut effects = Vec::from_iter(changed.map(|pos| (pos, ColumnEffect::Blocks)));
+        for entry in &frame.entries {
+            let held = self.columns.contains_key(&entry.pos)
+                || effects.iter().any(|&(pos, _)| pos == entry.pos);
+            let effect = match entry.continuous {
+                false => ColumnEffect::Sections(entry.mask),
+                true if frame.id == 0x21 && entry.mask == 0 => ColumnEffect::Unloaded,
+                true if held => ColumnEffect::Replaced,
+                true => ColumnEffect::Loaded,
+            };
+            effects.push((entry.pos, effect));
+        }
+        assert_eq!(transmit.columns, effects);
+        self.apply(frame);
     }
 
     /// Panics at a packet about a column that the client lacks: it is useless, and may be a leak.

@@ -73,7 +73,7 @@ impl Host {
         loop {
             while let Some(transmit) = self.sender.poll_transmit() {
                 let [frame] = wire::frames(&transmit.bytes).try_into().unwrap();
-                self.clients.get_mut(&transmit.viewer).unwrap().apply(&frame);
+                self.clients.get_mut(&transmit.viewer).unwrap().receive(&transmit, &frame);
                 self.sender.handle_sent(transmit.viewer, transmit.bytes.len());
                 frames.extend((transmit.viewer == ANN).then_some(frame));
             }

@@ -261,7 +261,7 @@ impl Simulation {
         let [frame] = wire::frames(&transmit.bytes).try_into().unwrap();
         self.kinds.insert(describe(&frame).split(' ').find(|word| word.len() > 3).unwrap().into());
         let client = self.host.clients.get_mut(&viewer).unwrap();
-        client.apply(&frame);
+        client.receive(&transmit, &frame);
         for &pos in client.columns.keys().filter(|_| self.disguise.is_some()) {
             assert!(!is_fenced(viewer, pos), "a cancelled column leaked");
             assert!(viewer.0 == 0 || client.id(within(pos, VAULT)) != Some(SECRET), "it leaked");

@@ -5,6 +5,7 @@ mod hooks;
 mod job;
 mod outbox;
 mod push;
+mod transmit;
 mod turns;
 mod version;
 mod viewer;
@@ -14,13 +15,12 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::fmt;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::{BlockChange, Column, ColumnPos, ColumnRect, RangeError};
 use crate::hook::{SendHook, ViewerId};
 pub use config::SenderConfig;
 pub use job::{Completion, Job};
 use push::Pushed;
+pub use transmit::{ColumnEffect, Transmit};
 use turns::Turns;
 use viewer::Viewer;
 use world::World;
@@ -43,16 +43,6 @@ pub struct Sender {
     to_send: Turns<ViewerId>,
     /// Whether a job has completed since the outboxes were last looked at.
     completed: bool,
-}
-
-/// One frame to write to a viewer's connection, after those that came before it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Transmit {
-    /// Who it is for.
-    pub viewer: ViewerId,
-    /// The whole frame, with its length.
-    pub bytes: Bytes,
 }
 
 impl Sender {
@@ -170,9 +160,11 @@ impl Sender {
         loop {
             while let Some(viewer) = self.to_send.pop() {
                 let outbox = self.viewers.get_mut(&viewer).map(|viewer| &mut viewer.outbox);
-                if let Some(frame) = outbox.and_then(|outbox| outbox.pop(&self.world.config)) {
+                if let Some((frame, columns)) =
+                    outbox.and_then(|outbox| outbox.pop(&self.world.config))
+                {
                     self.to_plan.push(viewer);
-                    return Some(Transmit { viewer, bytes: frame.into() });
+                    return Some(Transmit { viewer, bytes: frame.into(), columns });
                 }
             }
             self.plan_next()?;

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::SenderConfig;
 use super::job::Piece;
 use super::version::Version;
 use super::world::World;
+use super::{ColumnEffect, SenderConfig};
 use crate::voxel::codec::frame::{self, BulkRoom};
 use crate::voxel::codec::zlib::Deflated;
 use crate::voxel::{BlockChange, ColumnPos};
+
+type Touch = (ColumnPos, ColumnEffect);
 
 enum Item {
     Unload,
@@ -21,7 +23,7 @@ enum Item {
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    items: VecDeque<(ColumnPos, Item)>,
+    items: VecDeque<(Touch, Item)>,
     /// Bytes that the host has taken and not yet sent.
     unsent_bytes: usize,
 }
@@ -42,15 +44,15 @@ impl Outbox {
     }
 
     pub(super) fn unload(&mut self, pos: ColumnPos) {
-        self.items.push_back((pos, Item::Unload));
+        self.items.push_back(((pos, ColumnEffect::Unloaded), Item::Unload));
     }
 
-    /// Replaces whatever the client holds.
-    pub(super) fn whole(&mut self, pos: ColumnPos, new: &Version, bulk: bool, world: &mut World) {
+    /// Sends the whole column, which loads or replaces it.
+    pub(super) fn whole(&mut self, touch: Touch, new: &Version, bulk: bool, world: &mut World) {
         let piece = new.whole(world.config.sky, &mut world.jobs);
         // A Chunk Data without sections would be an unload.
         let bulk = bulk || piece.layout.mask == 0;
-        self.items.push_back((pos, if bulk { Item::Bulk(piece) } else { Item::Single(piece) }));
+        self.items.push_back((touch, if bulk { Item::Bulk(piece) } else { Item::Single(piece) }));
     }
 
     /// Takes the client from `held` to `new`, and sends the sections in `forced` even if they are
@@ -64,7 +66,7 @@ impl Outbox {
         world: &mut World,
     ) {
         if held.content.biomes != new.content.biomes {
-            return self.whole(pos, new, false, world);
+            return self.whole((pos, ColumnEffect::Replaced), new, false, world);
         }
         let sky = world.config.sky;
         let mask = forced | new.changed_sections(held, sky);
@@ -72,38 +74,44 @@ impl Outbox {
             return;
         }
         let blocks = if forced == 0 { new.changed_blocks(held, pos, mask, sky) } else { None };
-        let sections = || Item::Single(new.part(held, mask, sky, &mut world.jobs));
-        self.items.push_back((pos, blocks.map_or_else(sections, Item::Blocks)));
+        let (effect, item) = match blocks {
+            Some(blocks) => (ColumnEffect::Blocks, Item::Blocks(blocks)),
+            None => (
+                ColumnEffect::Sections(mask),
+                Item::Single(new.part(held, mask, sky, &mut world.jobs)),
+            ),
+        };
+        self.items.push_back(((pos, effect), item));
     }
 
-    /// The next frame, if it is ready and the window is open.
-    pub(super) fn pop(&mut self, config: &SenderConfig) -> Option<Vec<u8>> {
+    /// The next frame and what it does, if it is ready and the window is open.
+    pub(super) fn pop(&mut self, config: &SenderConfig) -> Option<(Vec<u8>, Vec<Touch>)> {
         if self.unsent_bytes >= config.window_bytes {
             return None;
         }
         let (mut out, mut count) = (Vec::new(), 1);
-        match self.items.front()? {
-            (pos, Item::Unload) => frame::unload(*pos, &mut out),
-            (pos, Item::Blocks(changes)) => match changes[..] {
+        let ((pos, _), item) = self.items.front()?;
+        match item {
+            Item::Unload => frame::unload(*pos, &mut out),
+            Item::Blocks(changes) => match changes[..] {
                 [change] => frame::block_change(change, &mut out),
                 _ => frame::multi_block_change(*pos, changes, &mut out),
             },
-            (pos, Item::Single(piece)) => frame::chunk_data(*pos, piece.deflated.get()?, &mut out),
-            (_, Item::Bulk(_)) => {
+            Item::Single(piece) => frame::chunk_data(*pos, piece.deflated.get()?, &mut out),
+            Item::Bulk(_) => {
                 let columns = self.ready_bulk(config.max_bulk_columns)?;
                 count = columns.len();
                 frame::bulk(columns.into_iter(), &mut out);
             }
         }
-        self.items.drain(..count);
         self.unsent_bytes = self.unsent_bytes.saturating_add(out.len());
-        Some(out)
+        Some((out, self.items.drain(..count).map(|(touch, _)| touch).collect()))
     }
 
     /// The fullest bulk from the front, once all that could go in it is compressed.
     fn ready_bulk(&self, max_columns: usize) -> Option<Vec<(ColumnPos, &Deflated)>> {
         let (mut room, mut columns) = (BulkRoom::new(max_columns, usize::MAX), Vec::new());
-        for (pos, item) in self.items.iter().take(max_columns) {
+        for ((pos, _), item) in self.items.iter().take(max_columns) {
             let Item::Bulk(piece) = item else { break };
             let data = piece.deflated.get()?;
             if !room.admit(data) {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::ColumnEffect::{Loaded, Replaced};
 use super::hooks::{Cache, Outcome, Reads};
 use super::outbox::Outbox;
 use super::turns::Turns;
@@ -248,16 +249,19 @@ impl Viewer {
         let Some((new, forced)) = slot.refresh(self.id, pos, first, world) else { return };
         match slot.held.replace(new.clone()) {
             Some(held) => self.outbox.difference(pos, &held, &new, forced, world),
-            None => self.outbox.whole(pos, &new, first == Route::Batched, world),
+            None => self.outbox.whole((pos, Loaded), &new, first == Route::Batched, world),
         }
     }
 
     fn plan_push(&mut self, pos: ColumnPos, world: &mut World) {
         let Some(slot) = self.slots.get_mut(&pos) else { return };
         let Some(Push { version, sections, bulk }) = slot.push.take() else { return };
-        match slot.held.replace(version.clone()).zip(sections) {
-            Some((held, forced)) => self.outbox.difference(pos, &held, &version, forced, world),
-            None => self.outbox.whole(pos, &version, bulk, world),
+        match (slot.held.replace(version.clone()), sections) {
+            (Some(held), Some(forced)) => {
+                self.outbox.difference(pos, &held, &version, forced, world)
+            }
+            (Some(_), None) => self.outbox.whole((pos, Replaced), &version, bulk, world),
+            (None, _) => self.outbox.whole((pos, Loaded), &version, bulk, world),
         }
     }
 }
