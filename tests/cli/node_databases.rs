@@ -118,6 +118,44 @@ fn an_unfinished_last_write_is_a_warning_but_a_wrong_length_is_damage() {
     assert_eq!(imported(&folder), Model::from([(0, Rgb([1, 2, 3]))]));
 }
 
+#[test]
+fn zeros_at_a_logs_end_lose_only_the_writes_that_they_reach() {
+    let folder = Folder::new();
+    put(&folder, &[], &[]);
+    let (mut random, mut database) = (fastrand::Rng::with_seed(0), open(&folder, "regions"));
+    let log = || {
+        let files = folder.files("node/data/regions");
+        files.into_iter().rfind(|(name, _)| name.ends_with(".log")).unwrap()
+    };
+    // The log's length after each write. The last spans several blocks.
+    let ends = [0, 1, 2, 3].map(|x| {
+        let pixels = (0..if x < 3 { 1 } else { 30_000 }).map(|_| random.u32(..) | 0xFF);
+        let body: Vec<_> = pixels.flat_map(u32::to_le_bytes).collect();
+        database.put(key("main", x, 0).as_bytes(), &record(&body)).unwrap();
+        database.flush().unwrap();
+        log().1.len()
+    });
+    database.close().unwrap();
+    let (name, whole) = log();
+    let zeroed = |range: std::ops::Range<usize>| {
+        let mut bytes = whole.clone();
+        bytes[range].fill(0);
+        folder.write(&name, bytes);
+    };
+    let last_page = (whole.len() - 1) / 4096 * 4096;
+    for from in (ends[1]..ends[1] + 10).chain([4096, 32_768, 32_770, last_page]) {
+        zeroed(from..whole.len());
+        let said = folder.ok(&format!("import-node node data{from}"));
+        assert!(said.contains("warning") && said.contains(file_name(&name)), "{said}");
+        let kept = ends.iter().filter(|&&end| end <= from).count();
+        assert_eq!(folder.info(&format!("data{from}"))["worlds"][0]["regions"], kept);
+    }
+    for hole in [ends[0] + 10..ends[1], 4096..32_768] {
+        zeroed(hole);
+        folder.fails("import-node node data", &[file_name(&name), "damaged"]);
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_running_server_is_noticed() {

@@ -20,12 +20,21 @@ const FIRST: u8 = 2;
 const MIDDLE: u8 = 3;
 const LAST: u8 = 4;
 
-/// Hands each record to `visit`. A write that a crash left unfinished, which LevelDB would drop
-/// too, is only a warning.
-pub fn read(path: &Path, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+/// What a file is to LevelDB's recovery.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// A record with a wrong checksum is dropped.
+    Log,
+    /// A record with a wrong checksum is fatal.
+    Manifest,
+}
+
+/// Hands each record to `visit`. Writes that a crash or a power loss left unfinished at the end,
+/// which LevelDB would drop too, are only a warning.
+pub fn read(path: &Path, role: Role, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let mut read_all = || {
         let file = File::open(path)?;
-        let mut records = Records::default();
+        let mut records = Records { role, partial: None, ended: false };
         let mut block = Vec::new();
         let mut start = 0;
         while (&file).take(BLOCK_BYTES as u64).read_to_end(&mut block)? > 0 {
@@ -42,15 +51,15 @@ pub fn read(path: &Path, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<(
     };
     if read_all().with_context(|| path.display().to_string())? {
         warn(format_args!(
-            "{}: its last write is cut short, as after a crash, and is left out",
+            "{}: its last write is cut short, as after a crash or a power loss, and is left out",
             path.display()
         ));
     }
     Ok(())
 }
 
-#[derive(Default)]
 struct Records {
+    role: Role,
     partial: Option<Vec<u8>>,
     /// The writer got no further, so only zeros may follow.
     ended: bool,
@@ -67,7 +76,7 @@ impl Records {
     ) -> Result<usize> {
         let zeros = bytes.iter().all(|&byte| byte == 0);
         ensure!(zeros || !self.ended, "it follows a gap");
-        let fragment = if zeros { None } else { fragment(bytes, room)? };
+        let fragment = if zeros { None } else { fragment(bytes, room, self.role)? };
         let Some((kind, body)) = fragment else {
             self.ended = true;
             return Ok(bytes.len());
@@ -89,14 +98,19 @@ impl Records {
     }
 }
 
-/// A fragment's kind and body, or `None` if the file ends within it.
-fn fragment(bytes: &[u8], room: usize) -> Result<Option<(u8, &[u8])>> {
+/// A fragment's kind and body, or `None` if what was written ends within it.
+fn fragment(bytes: &[u8], room: usize, role: Role) -> Result<Option<(u8, &[u8])>> {
     let Some((header, rest)) = bytes.split_at_checked(HEADER_BYTES) else { return Ok(None) };
     let mut header = Fields(header);
     let (checksum, length, kind) = (header.fixed(4)?, header.fixed(2)? as usize, header.take(1)?);
     if let Some(body) = rest.get(..length) {
-        ensure!(mask(crc32c_append(crc32c(kind), body)) == checksum, "wrong checksum");
-        return Ok(Some((kind[0], body)));
+        if mask(crc32c_append(crc32c(kind), body)) == checksum {
+            return Ok(Some((kind[0], body)));
+        }
+        // A power loss can keep a file's length, and leave zeros for its last pages.
+        let zeroed = bytes[HEADER_BYTES + length - 1..].iter().all(|&byte| byte == 0);
+        ensure!(zeroed && role == Role::Log, "wrong checksum");
+        return Ok(None);
     }
     // A damaged length can look like an unfinished write, but then a shorter body fits the checksum.
     let mut crc = crc32c(kind);

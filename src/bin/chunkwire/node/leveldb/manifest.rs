@@ -32,7 +32,7 @@ pub fn live_files(folder: &Path) -> Result<LiveFiles> {
     let number: u64 = number.with_context(|| format!("{}: damaged", current.display()))?;
     let path = folder.join(format!("MANIFEST-{number:06}"));
     let mut manifest = Manifest::default();
-    log::read(&path, |edit| manifest.apply(Fields(edit)))?;
+    log::read(&path, log::Role::Manifest, |edit| manifest.apply(Fields(edit)))?;
     let first_log = manifest.log.with_context(|| format!("{}: cut short", path.display()))?;
 
     // Later logs may exist that the manifest does not know of yet.

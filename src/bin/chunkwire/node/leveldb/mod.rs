@@ -121,7 +121,7 @@ impl Entry {
 fn read_logs(paths: &[PathBuf]) -> Result<Vec<Entry>> {
     let (mut entries, mut bytes) = (Vec::new(), 0);
     for path in paths {
-        log::read(path, |batch| {
+        log::read(path, log::Role::Log, |batch| {
             let mut batch = Fields(batch);
             let (first, count) = (batch.fixed(8)?, batch.fixed(4)?);
             bytes += batch.0.len() + (count as usize).min(batch.0.len()) * size_of::<Entry>();
