@@ -7,6 +7,7 @@ mod support;
 
 mod bad_pictures;
 mod download;
+mod exports;
 mod harness;
 mod maintenance;
 mod node_databases;

@@ -53,7 +53,7 @@ impl Import {
 
     /// Finds any fault in the file before the world is touched.
     fn check_file(&self) -> Result<(Source, PixelRect)> {
-        let source = Source::open(&self.file)?;
+        let mut source = Source::open(&self.file)?;
         let Source { width, height, .. } = source;
         let area = PixelRect::new(self.at.x(), self.at.y(), width, height)
             .with_context(|| format!("{width} x {height} pixels do not fit at {}", self.at))?;

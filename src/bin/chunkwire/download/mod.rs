@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use chunkwire::view::{Detail, ViewConfig, ViewLoader};
-use chunkwire::{ChunkRect, WorldName};
+use chunkwire::{ChunkRect, PixelRect, WorldName};
 
 use crate::console::Progress;
 use crate::picture::{Strip, Target};
@@ -31,6 +31,9 @@ pub struct Download {
     world: WorldName,
     #[command(flatten)]
     target: Target,
+    /// The top left pixel, the width and the height
+    #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
+    pixels: PixelRect,
     /// Ask for one chunk at a time, for a server that disconnects on a batch
     #[arg(long)]
     no_batch: bool,
@@ -46,7 +49,7 @@ impl Download {
         if self.target.lod && self.no_batch {
             bail!("--lod and --no-batch exclude each other: a server without batches has no tiles");
         }
-        let frame = self.target.frame()?;
+        let frame = self.target.frame(self.pixels)?;
         let mut config =
             ViewConfig::default().batching(!self.no_batch).max_memory_bytes(LOADER_BYTES);
         if !self.no_pace {

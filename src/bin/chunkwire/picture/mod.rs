@@ -1,6 +1,8 @@
 //! PNG files, read and written a strip at a time.
 
+mod name;
 mod read;
+mod survey;
 mod write;
 
 use std::ops::Range;
@@ -8,8 +10,9 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use chunkwire::PixelRect;
 
+pub use name::is_standard_output;
 pub use read::{Rgba, Source};
-pub use write::{Strip, Target};
+pub use write::{Frame, Strip, Target};
 
 /// The side of a block in a picture: a chunk's pixels, or a tile's averages.
 const BLOCK_SIDE: i32 = 16;

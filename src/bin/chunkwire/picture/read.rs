@@ -5,17 +5,16 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use flate2::read::ZlibDecoder;
-use png::{DecodeOptions, Decoder, DecodingError, Transformations};
+use png::{ColorType, DecodeOptions, Decoder, DecodingError, Transformations};
 use tempfile::NamedTempFile;
 
-use crate::console::Progress;
+use super::survey::{CUT_SHORT, Survey};
+use crate::console::{Progress, warn};
 
 pub type Rgba = [u8; 4];
 type Reader = png::Reader<BufReader<File>>;
 
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
-const CRC_BYTES: i64 = 4;
 /// Four samples of 16 bits.
 const MAX_PIXEL_BYTES: u64 = 8;
 
@@ -26,7 +25,9 @@ pub struct Source {
     copy: Option<NamedTempFile>,
     pub width: u32,
     pub height: u32,
+    color: ColorType,
     grids: &'static [Grid],
+    survey: Survey,
 }
 
 /// The pixels that one pass over a picture holds.
@@ -56,34 +57,47 @@ impl Source {
         let mut start = Vec::new();
         (&file).take(SIGNATURE.len() as u64).read_to_end(&mut start)?;
         ensure!(!start.is_empty() && SIGNATURE.starts_with(&start), "not a PNG file");
-        let mut source = Self { path: path.into(), copy: None, width: 0, height: 0, grids: PLAIN };
+        let mut source = Self {
+            path: path.into(),
+            copy: None,
+            width: 0,
+            height: 0,
+            color: ColorType::Rgb,
+            grids: PLAIN,
+            survey: Survey::default(),
+        };
         if !file.metadata()?.is_file() {
             let copy = source.copy.insert(NamedTempFile::new()?);
             io::copy(&mut start.chain(&mut file), copy).context("cannot make a temporary copy")?;
         }
         let mut decoder = source.decoder()?;
-        let header = decoder.read_header_info().map_err(explain)?;
+        let header = decoder.read_header_info().map_err(explain("its header is corrupt"))?;
+        source.color = header.color_type;
         (source.width, source.height) = header.size();
         source.grids = if header.interlaced { ADAM7 } else { PLAIN };
         super::check_size(source.width, source.height)?;
         Ok(source)
     }
 
-    /// Decodes the file to its end, with every checksum.
-    pub fn check(&self) -> Result<()> {
-        let progress = Progress::new("checking", self.passes().map(|(_, lines)| lines).sum());
+    /// Decodes every pixel. Damage that cannot change one is only a warning.
+    pub fn check(&mut self) -> Result<()> {
+        let mut file = self.file()?;
+        file.seek_relative(SIGNATURE.len() as i64)?;
+        let longest = (u64::from(self.width) + 1) * u64::from(self.height) * MAX_PIXEL_BYTES;
+        self.survey = Survey::of(file, self.color, longest)?;
+
+        let lines = self.passes().map(|(_, lines)| lines).sum();
+        let progress = Progress::new("checking", lines);
         let mut reader = self.reader(Transformations::IDENTITY)?;
-        while reader.next_row().map_err(explain)?.is_some() {
+        for _ in 0..lines {
+            next_line(&mut reader)?;
             progress.advance(1);
         }
-        reader.finish().map_err(explain)?;
-
-        // The decoder stops inflating at the last pixel, and so may never reach zlib's checksum.
-        let mut file = self.file()?;
-        file.seek_relative(SIGNATURE.len() as i64 - CRC_BYTES)?;
-        let longest = (u64::from(self.width) + 1) * u64::from(self.height) * MAX_PIXEL_BYTES;
-        let mut inflated = ZlibDecoder::new(ImageData(file.take(0))).take(longest + 1);
-        io::copy(&mut inflated, &mut io::sink()).map(drop).context("damaged PNG")
+        drop(progress);
+        if let Some(warning) = self.survey.warning() {
+            warn(format_args!("{}: {warning}", self.path.display()));
+        }
+        Ok(())
     }
 
     /// The rows, from the top. Each pass of an interlaced file gets a decoder of its own, which
@@ -94,7 +108,7 @@ impl Source {
         for (grid, lines) in self.passes() {
             let mut reader = self.reader(Transformations::normalize_to_color8())?;
             for _ in 0..earlier_lines {
-                reader.next_row().map_err(explain)?;
+                next_line(&mut reader)?;
             }
             passes.push((grid, reader));
             earlier_lines += lines;
@@ -117,8 +131,9 @@ impl Source {
 
     fn decoder(&self) -> Result<Decoder<BufReader<File>>> {
         let mut options = DecodeOptions::default();
-        // Or a damaged tRNS chunk would make transparent pixels opaque.
-        options.set_skip_ancillary_crc_failures(false);
+        // The survey judges the checksums.
+        options.set_skip_ancillary_crc_failures(true);
+        options.set_ignore_crc(self.survey.spare_palette_damaged);
         options.set_ignore_text_chunk(true);
         options.set_ignore_iccp_chunk(true);
         Ok(Decoder::new_with_options(self.file()?, options))
@@ -127,42 +142,18 @@ impl Source {
     fn reader(&self, transformations: Transformations) -> Result<Reader> {
         let mut decoder = self.decoder()?;
         decoder.set_transformations(transformations);
-        let reader = decoder.read_info().map_err(explain)?;
+        let reader = decoder
+            .read_info()
+            .map_err(explain("a chunk before its pixels is malformed or out of place"))?;
         let info = reader.info();
         ensure!(info.size() == (self.width, self.height), "the file changed while it was read");
         // The decoder notices a missing palette only when it expands one, and panics on a ragged one.
         let whole_palette = info.palette.as_ref().is_some_and(|palette| palette.len() % 3 == 0);
         ensure!(
-            whole_palette || info.color_type != png::ColorType::Indexed,
+            whole_palette || info.color_type != ColorType::Indexed,
             "damaged PNG: its palette is missing or incomplete"
         );
         Ok(reader)
-    }
-}
-
-/// The contents of a file's IDAT chunks. It starts at the CRC before some chunk.
-struct ImageData(io::Take<BufReader<File>>);
-
-impl Read for ImageData {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while self.0.limit() == 0 {
-            let mut words = [[0; 4]; 3];
-            self.0.get_mut().read_exact(words.as_flattened_mut())?;
-            let [_crc, length, kind] = words;
-            match (&kind, u32::from_be_bytes(length)) {
-                (b"IDAT", length) => self.0.set_limit(length.into()),
-                // Stepping back makes every later read end here too.
-                (b"IEND", _) => {
-                    return self
-                        .0
-                        .get_mut()
-                        .seek_relative(-(size_of_val(&words) as i64))
-                        .map(|()| 0);
-                }
-                (_, length) => self.0.get_mut().seek_relative(length.into())?,
-            }
-        }
-        self.0.read(out)
     }
 }
 
@@ -179,13 +170,13 @@ impl Rows {
                 continue;
             }
             let samples = reader.output_color_type().0.samples();
-            let line = reader.next_row().map_err(explain)?.context("damaged PNG: too few rows")?;
+            let line = next_line(reader)?;
             let pixels = row[grid.left as usize..].iter_mut().step_by(grid.step_x as usize);
             match samples {
-                1 => widen(line.data(), pixels, |[gray]| [gray, gray, gray, 255]),
-                2 => widen(line.data(), pixels, |[gray, alpha]| [gray, gray, gray, alpha]),
-                3 => widen(line.data(), pixels, |[red, green, blue]| [red, green, blue, 255]),
-                _ => widen(line.data(), pixels, |rgba| rgba),
+                1 => widen(line, pixels, |[gray]| [gray, gray, gray, 255]),
+                2 => widen(line, pixels, |[gray, alpha]| [gray, gray, gray, alpha]),
+                3 => widen(line, pixels, |[red, green, blue]| [red, green, blue, 255]),
+                _ => widen(line, pixels, |rgba| rgba),
             }
         }
         self.y += 1;
@@ -201,13 +192,19 @@ fn widen<'a, const N: usize>(
     pixels.zip(line.as_chunks().0).for_each(|(pixel, &samples)| *pixel = to_rgba(samples));
 }
 
-fn explain(error: DecodingError) -> anyhow::Error {
-    match error {
+fn next_line(reader: &mut Reader) -> Result<&[u8]> {
+    let line = reader.next_row().map_err(explain("its pixel data is corrupt or incomplete"))?;
+    Ok(line.context("damaged PNG: too few rows")?.data())
+}
+
+/// The decoder's words for a fault in the format are for programmers, so `fault` replaces them.
+fn explain(fault: &str) -> impl Fn(DecodingError) -> anyhow::Error {
+    move |error| match error {
         DecodingError::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            anyhow!("the PNG file is cut short")
+            anyhow!(CUT_SHORT)
         }
         DecodingError::IoError(error) => error.into(),
         DecodingError::LimitsExceeded => anyhow!("its metadata is too large: the limit is 64 MiB"),
-        error => anyhow!("damaged PNG: {error}"),
+        _ => anyhow!("damaged PNG: {fault}"),
     }
 }

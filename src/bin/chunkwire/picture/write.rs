@@ -6,32 +6,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use chunkwire::{Chunk, ChunkRect, LodTile, PixelRect, Pixels, RegionPos};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use tempfile::NamedTempFile;
 
 use crate::console::Progress;
 
-/// The arguments that say which picture to write.
+/// The arguments that say where and how to write a picture.
 #[derive(clap::Args)]
 pub struct Target {
     /// The picture to write. It appears, or replaces a file, only once it is complete
-    #[arg(value_name = "OUT.png")]
+    #[arg(value_name = "OUT.png", value_parser = PathBufValueParser::new().try_map(super::name::check))]
     pub file: PathBuf,
-    /// The top left pixel, the width and the height
-    #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
-    pixels: PixelRect,
     /// Write one pixel for each chunk that the rectangle touches, from tiles alone
     #[arg(long)]
     pub lod: bool,
 }
 
 impl Target {
-    pub fn frame(&self) -> Result<Frame> {
-        let chunks = self.pixels.chunks();
+    pub fn frame(&self, pixels: PixelRect) -> Result<Frame> {
+        let chunks = pixels.chunks();
         let area = match self.lod {
             true => {
                 PixelRect::new(chunks.min().x(), chunks.min().y(), chunks.width(), chunks.height())?
             }
-            false => self.pixels,
+            false => pixels,
         };
         super::check_size(area.width(), area.height())
             .with_context(|| self.file.display().to_string())?;
