@@ -2,8 +2,10 @@
 
 #![cfg(all(feature = "s3", feature = "cli", feature = "testing", unix))]
 
+mod answers;
 mod commands;
 mod figures;
+mod mock;
 mod outage;
 mod serving;
 mod settings;

@@ -1,6 +1,5 @@
 //! The worlds under one prefix of a bucket: a folder for each, with a descriptor and a database.
 
-use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,15 +9,17 @@ use futures_util::stream::{self, StreamExt, TryStreamExt};
 use slatedb::object_store::path::Path;
 use slatedb::object_store::{self, ObjectStore, ObjectStoreExt, PutMode};
 
+use super::cause::{lacks_bucket, service_fault};
 use super::database::{Database, OPEN_TIMEOUTS};
 use super::descriptor::{self, Descriptor};
+use super::objects::Objects;
 use super::runtime::{self, within};
 use super::snapshot::Snapshot;
 use super::staging::Staging;
 use super::writer::{Stage, Writer};
-use super::{Access, S3Config, S3Store, verify};
+use super::{Access, S3Config, S3Store, probe, verify};
 use crate::canvas::{Rgb, WorldName};
-use crate::store::{NewWorld, Progress, StoreError, StoreErrorKind, VerifyReport};
+use crate::store::{NewWorld, Progress, StoreError, VerifyReport};
 
 const LOOKUPS_AT_ONCE: usize = 32;
 
@@ -53,6 +54,24 @@ impl Bucket {
         ))
         .map_err(|error| error.with_place(&bucket))?;
         Ok(bucket)
+    }
+
+    /// Checks that the keys may write and delete, and that the service honours conditional writes.
+    /// This needs no world, and leaves nothing behind.
+    #[allow(dead_code)]
+    pub(in crate::store) fn check_writable(&self) -> Result<(), StoreError> {
+        let objects = Arc::clone(&self.objects);
+        let path = self.prefix.clone().join(descriptor::unique("probe"));
+        runtime::run(within(self.timeout * OPEN_TIMEOUTS, async move {
+            // This comes first, as keys that may not delete would leave the object.
+            probe::delete(&objects, &path).await?;
+            let conditions = async {
+                probe::create(&objects, &path).await?;
+                probe::replace(&objects, &path).await
+            };
+            conditions.await.and(probe::delete(&objects, &path).await)
+        }))
+        .map_err(|error| error.with_place(self))
     }
 
     pub(crate) fn list(&self) -> Result<Vec<WorldName>, StoreError> {
@@ -140,7 +159,7 @@ impl Bucket {
 
     pub(super) fn database(&self, name: WorldName, descriptor: &Descriptor) -> Database {
         let path = self.folder(name).join(descriptor.database.as_str());
-        Database { objects: Arc::clone(&self.objects), path }
+        Database { objects: Objects::new(Arc::clone(&self.objects)), path }
     }
 
     /// Writes the descriptor unless there is one, and says whether this one now stands.
@@ -250,29 +269,4 @@ fn parse(url: &str) -> Result<(&str, Path), StoreError> {
         StoreError::invalid("the prefix has an empty part, `.`, `..` or a control character")
     })?;
     Ok((name, prefix))
-}
-
-fn lacks_bucket(error: &object_store::Error) -> bool {
-    error.to_string().contains("<Code>NoSuchBucket</Code>")
-}
-
-pub(super) fn service_fault(error: object_store::Error) -> StoreError {
-    if lacks_bucket(&error) {
-        return StoreError::invalid("the bucket does not exist");
-    }
-    let text = error.to_string();
-    // A listing's errors all have one variant, so only their text shows the status.
-    if ["401 Unauthorized", "403 Forbidden"].iter().any(|status| text.contains(status)) {
-        let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
-        let code = code.map_or("no reason given", |(code, _)| code);
-        return StoreError::invalid(format!(
-            "the service refuses these keys ({code}): check them, and what they are allowed"
-        ));
-    }
-    // Only the innermost error says, for example, that the connection was refused.
-    let innermost = std::iter::successors(error.source(), |&error| error.source()).last();
-    match innermost.map(ToString::to_string).filter(|cause| !text.contains(cause)) {
-        Some(cause) => StoreError::new(StoreErrorKind::Io, format!("{text}: {cause}")),
-        None => StoreError::new(StoreErrorKind::Io, text),
-    }
 }

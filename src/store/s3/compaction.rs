@@ -76,7 +76,7 @@ async fn merge(database: &Database, db: &Db) -> Result<(), StoreError> {
         worker: Some(worker),
         ..CompactorOptions::default()
     };
-    let compactor = CompactorBuilder::new(database.path.clone(), Arc::clone(&database.objects))
+    let compactor = CompactorBuilder::new(database.path.clone(), database.objects.clone())
         .with_options(options)
         .with_sst_block_size(BLOCK_SIZE)
         .build();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use slatedb::object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use slatedb::object_store::{ObjectStoreScheme, RetryConfig};
 
-use super::redact::Redacting;
+use super::http::Connector;
 use crate::store::StoreError;
 
 const INSTANCE_CREDENTIALS: &str = "CHUNKWIRE_S3_INSTANCE_CREDENTIALS";
@@ -102,7 +102,7 @@ impl S3Config {
         // SlateDB retries on top of this. Long pauses here would only hide causes and slow recovery.
         let retry = RetryConfig { max_retries: 2, ..RetryConfig::default() };
         let builder = builder.with_bucket_name(bucket).with_retry(retry);
-        let client = builder.with_http_connector(Redacting).build();
+        let client = builder.with_http_connector(Connector).build();
         client.map_err(|error| StoreError::invalid(error.to_string()))
     }
 

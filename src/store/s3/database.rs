@@ -1,19 +1,19 @@
 //! One SlateDB database: its settings, the checks before it is opened, and its errors.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
 use slatedb::admin::Admin;
 use slatedb::config::GarbageCollectorOptions;
 use slatedb::db_cache::DbCache;
 use slatedb::db_cache::moka::{MokaCache, MokaCacheOptions};
 use slatedb::object_store::path::Path;
-use slatedb::object_store::{self, ObjectStore, PutMode};
-use slatedb::{CloseReason, Db, ErrorKind, Settings, SstBlockSize};
+use slatedb::{CloseReason, Db, ErrorKind, Settings, SstBlockSize, VersionedManifest};
 
-use super::bucket::service_fault;
+use super::objects::Objects;
+use super::probe;
 use crate::store::{StoreError, StoreErrorKind};
 
 const CACHE_BYTES: u64 = 64 << 20;
@@ -24,7 +24,7 @@ pub(super) const OPEN_TIMEOUTS: u32 = 6;
 /// Where a database lies.
 #[derive(Clone)]
 pub(super) struct Database {
-    pub(super) objects: Arc<dyn ObjectStore>,
+    pub(super) objects: Arc<Objects>,
     pub(super) path: Path,
 }
 
@@ -53,7 +53,7 @@ impl Database {
             ..Settings::default()
         };
         let (cache, cache_id) = cache();
-        let mut builder = Db::builder(self.path.clone(), Arc::clone(&self.objects))
+        let mut builder = Db::builder(self.path.clone(), self.objects.clone())
             .with_settings(settings)
             .with_sst_block_size(BLOCK_SIZE)
             .with_db_cache(cache, cache_id);
@@ -64,66 +64,48 @@ impl Database {
     }
 
     pub(super) fn admin(&self) -> Admin {
-        Admin::builder(self.path.clone(), Arc::clone(&self.objects)).build()
+        Admin::builder(self.path.clone(), self.objects.clone()).build()
     }
 
-    /// Checks that the keys may write, and that the service honours the condition that fencing
-    /// rests on. SlateDB would hang on the first fault, and not notice the second.
-    pub(super) async fn check_writes(&self) -> Result<(), StoreError> {
-        let path = self.path.clone().join("probe");
-        for _ in 0..2 {
-            match self.objects.put_opts(&path, "\n".into(), PutMode::Create.into()).await {
-                Ok(_) => {}
-                Err(object_store::Error::AlreadyExists { .. }) => return Ok(()),
-                Err(error) => return Err(service_fault(error)),
-            }
-        }
-        Err(StoreError::invalid(
-            "the service ignores conditional writes (If-None-Match), so two writers could overwrite each other",
-        ))
-    }
-
-    /// Checks for lost objects that SlateDB would pass over: without a manifest it starts an empty
-    /// database, and at a gap in the log it may drop all later saves.
-    ///
-    /// Gives the number of objects in the log.
-    pub(super) async fn check_log(&self) -> Result<usize, StoreError> {
-        let mut suspect = None;
-        loop {
-            let (first, ids) = self.log().await?;
-            match (first..).zip(&ids).find(|&(due, &id)| due != id) {
-                None => return Ok(ids.len()),
-                Some((lost, _)) if suspect == Some(lost) => {
-                    let cause = format!("{} is missing from the log", self.log_object(lost));
-                    return Err(StoreError::damaged(cause));
-                }
-                // A running writer may have merged and removed what seemed lost, so look twice.
-                Some((lost, _)) => suspect = Some(lost),
-            }
-        }
-    }
-
-    /// The id at which the log should start, and the ids that it has, in order.
-    async fn log(&self) -> Result<(u64, Vec<u64>), StoreError> {
+    pub(super) async fn manifest(&self) -> Result<VersionedManifest, StoreError> {
         let manifest = self.admin().read_manifest(None).await.map_err(fault)?;
-        let manifest = manifest
-            .ok_or_else(|| StoreError::damaged(format!("{} has no manifest", self.path)))?;
-        let merged = manifest.replay_after_wal_id();
-        let folder = self.path.clone().join("wal");
-        let listing = self.objects.list_with_offset(Some(&folder), &self.log_object(merged));
-        let objects: Vec<_> = listing.try_collect().await.map_err(service_fault)?;
-        let mut ids: Vec<u64> = objects
-            .iter()
-            .filter_map(|object| object.location.filename()?.strip_suffix(".sst")?.parse().ok())
-            .filter(|&id| id > merged)
-            .collect();
-        ids.sort_unstable();
-        Ok((merged + 1, ids))
+        manifest.ok_or_else(|| StoreError::damaged(format!("{} has no manifest", self.path)))
     }
 
-    fn log_object(&self, id: u64) -> Path {
-        self.path.clone().join("wal").join(format!("{id:020}.sst"))
+    pub(super) async fn check_writes(&self) -> Result<(), StoreError> {
+        probe::create(&*self.objects, &self.path.clone().join("probe")).await
     }
+
+    pub(super) async fn check_writes_and_deletes(&self) -> Result<(), StoreError> {
+        probe::delete(&*self.objects, &self.path.clone().join("absent")).await?;
+        self.check_writes().await
+    }
+
+    /// The error of a read. A table that is gone is no damage if the world has no more use for it.
+    pub(super) async fn read_fault(&self, error: slatedb::Error) -> StoreError {
+        let Some(table) = absent_table(&error) else { return fault(error) };
+        let has_it = |manifest: &VersionedManifest| tables(manifest).contains(&table);
+        match self.manifest().await {
+            Ok(manifest) if has_it(&manifest) => fault(error),
+            Ok(_) => StoreError::new(
+                StoreErrorKind::Io,
+                "the world's writer has merged and removed a table since this store was opened: nothing is lost, so open it again",
+            ),
+            Err(error) => error,
+        }
+    }
+}
+
+/// The ids of a manifest's tables.
+pub(super) fn tables(manifest: &VersionedManifest) -> BTreeSet<String> {
+    manifest.all_sst_views().map(|table| table.sst.id.value().to_string()).collect()
+}
+
+/// The id of the table that a read did not find. Errors that pass through the cache keep only text.
+fn absent_table(error: &slatedb::Error) -> Option<String> {
+    let text = error.to_string();
+    let (path, _) = text.split_once(".sst not found")?;
+    Some(path.rsplit_once("/compacted/")?.1.into())
 }
 
 /// The cache that all databases share, and a new id for one database's part of it.

@@ -24,8 +24,7 @@ pub(super) struct Descriptor {
 impl Descriptor {
     /// Names a folder that no other attempt to create the world will use.
     pub(super) fn new(background: Rgb) -> Self {
-        let id = RandomState::new().hash_one(SystemTime::now());
-        Self { background, database: format!("db-{id:016x}") }
+        Self { background, database: unique("db") }
     }
 
     pub(super) fn encode(&self) -> String {
@@ -57,6 +56,11 @@ impl Descriptor {
     fn checksum(&self) -> u32 {
         crc32fast::hash(&[&self.background.0, self.database.as_bytes()].concat())
     }
+}
+
+/// `kind`, a hyphen and a random number.
+pub(super) fn unique(kind: &str) -> String {
+    format!("{kind}-{:016x}", RandomState::new().hash_one(SystemTime::now()))
 }
 
 /// No world's name has a hyphen, so this is never true of a world under a longer prefix.

@@ -11,9 +11,10 @@ use futures_util::stream::{self, StreamExt};
 use slatedb::config::{DurabilityLevel, ReadOptions, ScanOptions};
 use slatedb::{Db, DbIterator};
 
-use super::database::fault;
+use super::database::Database;
 use super::keys::{self, Part};
-use super::runtime::{timed_out, within};
+use super::objects::Needs;
+use super::runtime::timed_out;
 use super::snapshot::Snapshot;
 use crate::geometry::RegionPos;
 use crate::store::{Loaded, StoreError, StoreErrorKind};
@@ -24,7 +25,7 @@ const READ_AHEAD_BYTES: usize = 1 << 20;
 const DURABLE: DurabilityLevel = DurabilityLevel::Remote;
 
 pub(super) enum Source {
-    Live(Db),
+    Live(Db, Database),
     Snapshot(Arc<Snapshot>),
 }
 
@@ -45,23 +46,49 @@ impl Source {
         let reads: Vec<_> = runs.map(|run| self.read_run(part, run)).collect();
         let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
         let mut records = HashMap::new();
-        while let Ok(Some(run)) = tokio::time::timeout(timeout, reads.next()).await {
-            records.extend(run);
-        }
+        let failure = loop {
+            match self.within(timeout, async { Ok(reads.next().await) }).await {
+                Ok(Some(run)) => records.extend(run),
+                ended => break ended.err().unwrap_or_else(|| timed_out(timeout)),
+            }
+        };
         let record = |&pos| records.get(&keys::place(pos)).cloned();
-        positions.iter().map(|pos| record(pos).unwrap_or_else(|| Err(timed_out(timeout)))).collect()
+        positions.iter().map(|pos| record(pos).unwrap_or_else(|| Err(failure.clone()))).collect()
     }
 
     pub(super) async fn list(&self, timeout: Duration) -> Result<Vec<RegionPos>, StoreError> {
-        let mut entries = within(timeout, self.scan(Part::Listing, 0..=keys::LAST_PLACE)).await?;
+        let mut entries =
+            self.within(timeout, self.scan(Part::Listing, 0..=keys::LAST_PLACE)).await?;
         let mut positions = Vec::new();
         while let Some(entry) =
-            within(timeout, async { entries.next().await.map_err(fault) }).await?
+            self.within(timeout, async { self.explain(entries.next().await).await }).await?
         {
             let pos = keys::region(&entry.key);
             positions.push(pos.ok_or_else(|| StoreError::damaged("a key names no region"))?);
         }
         Ok(positions)
+    }
+
+    fn database(&self) -> &Database {
+        match self {
+            Self::Live(_, database) => database,
+            Self::Snapshot(snapshot) => &snapshot.database,
+        }
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        read: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        self.database().objects.within(limit, Needs::Reads, read).await
+    }
+
+    async fn explain<T>(&self, result: Result<T, slatedb::Error>) -> Result<T, StoreError> {
+        match result {
+            Ok(value) => Ok(value),
+            Err(error) => Err(Box::pin(self.database().read_fault(error)).await),
+        }
     }
 
     /// Reads places that are in order, and near each other.
@@ -93,7 +120,7 @@ impl Source {
         places: RangeInclusive<u64>,
     ) -> Result<HashMap<Bytes, Bytes>, StoreError> {
         let (mut entries, mut found) = (self.scan(part, places).await?, HashMap::new());
-        while let Some(entry) = entries.next().await.map_err(fault)? {
+        while let Some(entry) = self.explain(entries.next().await).await? {
             found.insert(entry.key, entry.value);
         }
         Ok(found)
@@ -101,11 +128,11 @@ impl Source {
 
     async fn get(&self, key: Bytes) -> Loaded<Bytes> {
         let options = ReadOptions::new().with_durability_filter(DURABLE);
-        match self {
-            Self::Live(db) => db.get_with_options(key, &options).await,
+        let result = match self {
+            Self::Live(db, _) => db.get_with_options(key, &options).await,
             Self::Snapshot(snapshot) => snapshot.reader.get_with_options(key, &options).await,
-        }
-        .map_err(fault)
+        };
+        self.explain(result).await
     }
 
     async fn scan(
@@ -119,10 +146,10 @@ impl Source {
             .with_read_ahead_bytes(READ_AHEAD_BYTES)
             .with_max_fetch_tasks(4)
             .with_cache_blocks(part == Part::Tile);
-        match self {
-            Self::Live(db) => db.scan_with_options(keys, &options).await,
+        let result = match self {
+            Self::Live(db, _) => db.scan_with_options(keys, &options).await,
             Self::Snapshot(snapshot) => snapshot.reader.scan_with_options(keys, &options).await,
-        }
-        .map_err(fault)
+        };
+        self.explain(result).await
     }
 }

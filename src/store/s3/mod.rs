@@ -1,20 +1,25 @@
 //! Worlds on S3-compatible object storage, each in a SlateDB database.
 
 mod bucket;
+mod cause;
+mod clock;
 mod compaction;
 mod config;
 mod database;
 mod descriptor;
+mod http;
 mod keys;
 mod load;
+mod objects;
 mod pack;
-mod redact;
+mod probe;
 mod runtime;
 mod snapshot;
 mod staging;
 #[cfg(test)]
 mod tests;
 mod verify;
+mod wal;
 mod writer;
 
 use std::fmt;
@@ -79,8 +84,8 @@ impl S3Store {
     /// `Fenced` if another writer has created the world meanwhile.
     ///
     /// # Errors
-    /// If the settings are wrong, the service refuses or does not answer, or the world is damaged
-    /// or has a newer format.
+    /// If the settings are wrong, the service refuses or does not answer, the keys may not write
+    /// and delete, or the world is damaged or has a newer format.
     pub fn open(
         url: &str,
         name: WorldName,
@@ -94,7 +99,7 @@ impl S3Store {
     /// keys that may only read.
     ///
     /// # Errors
-    /// As for [`open`](Self::open), and if there is no such world.
+    /// As for [`open`](Self::open), but for the right to write, and if there is no such world.
     pub fn open_read_only(
         url: &str,
         name: WorldName,
@@ -156,7 +161,9 @@ impl Access {
     /// What to read from, unless the world has no database yet.
     async fn source(&self) -> Result<Option<Source>, StoreError> {
         match self {
-            Self::Write(writer) => Ok(writer.db().await?.map(Source::Live)),
+            Self::Write(writer) => {
+                Ok(writer.db().await?.map(|db| Source::Live(db, writer.database.clone())))
+            }
             Self::Read(snapshot) => Ok(Some(Source::Snapshot(Arc::clone(snapshot)))),
         }
     }

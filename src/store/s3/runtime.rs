@@ -24,7 +24,7 @@ pub(super) fn run<T: Send + 'static>(
     receiver.recv().unwrap_or_else(|_| Err(panicked()))
 }
 
-/// Gives `work` up after `limit`. SlateDB itself retries for ever, which is how it recovers.
+/// Gives `work` up after `limit`.
 pub(super) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, StoreError>>,
@@ -40,7 +40,7 @@ pub(super) async fn to_the_end<T: Send + 'static>(
 }
 
 pub(super) fn timed_out(limit: Duration) -> StoreError {
-    let cause = format!("the storage service did not answer, or kept refusing, for {limit:.0?}");
+    let cause = format!("the storage service did not answer for {limit:.0?}");
     StoreError::new(StoreErrorKind::Io, cause)
 }
 

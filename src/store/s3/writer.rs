@@ -4,15 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use slatedb::config::{FlushOptions, FlushType};
+use slatedb::config::{CloseOptions, FlushOptions, FlushType};
 use slatedb::{CloseReason, Db, WriteBatch};
 
 use super::bucket::Bucket;
+use super::clock::LastStamp;
 use super::compaction::Compaction;
 use super::database::{Database, OPEN_TIMEOUTS, fault, fenced};
 use super::descriptor::Descriptor;
 use super::keys;
-use super::runtime::{to_the_end, within};
+use super::objects::Needs;
+use super::runtime::to_the_end;
+use super::wal::Log;
 use crate::canvas::WorldName;
 use crate::store::{StoreError, StoreErrorKind};
 
@@ -20,14 +23,23 @@ use crate::store::{StoreError, StoreErrorKind};
 const MAX_LOGGED_SAVES: u32 = 512;
 /// Each opening adds one too, and closing ends the log only if something has been written.
 const MAX_LOGGED_VISITS: usize = 16;
+const MAX_CLOCK_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Writer {
     bucket: Bucket,
     name: WorldName,
     descriptor: Descriptor,
+    pub(super) database: Database,
     /// A new world has none until its first save. It is only replaced during a turn.
-    open: Mutex<Option<(Db, Compaction)>>,
+    open: Mutex<Option<Open>>,
     turn: Arc<tokio::sync::Mutex<State>>,
+}
+
+#[derive(Clone)]
+struct Open {
+    db: Db,
+    compaction: Compaction,
+    last_stamp: LastStamp,
 }
 
 struct State {
@@ -56,7 +68,8 @@ impl Writer {
         stage: Stage,
     ) -> Arc<Self> {
         let turn = Arc::new(State { stage, saves: 0 }.into());
-        Arc::new(Self { bucket, name, descriptor, open: Mutex::default(), turn })
+        let database = bucket.database(name, &descriptor);
+        Arc::new(Self { bucket, name, descriptor, database, open: Mutex::default(), turn })
     }
 
     /// Takes over a world that exists.
@@ -66,32 +79,47 @@ impl Writer {
         descriptor: Descriptor,
     ) -> Result<Arc<Self>, StoreError> {
         let writer = Self::new(bucket, name, descriptor, Stage::Published);
-        let database = writer.database();
-        within(writer.bucket.timeout * OPEN_TIMEOUTS, async {
-            let logged = database.check_log().await?;
-            database.check_writes().await?;
-            let db = writer.start(None).await?;
-            if logged >= MAX_LOGGED_VISITS {
-                db.put(keys::FILLER, b"").await.map_err(fault)?;
+        let open = async {
+            let log = Log::check(&writer.database).await?;
+            writer.database.check_writes_and_deletes().await?;
+            let open = writer.start(&log, None).await?;
+            match open.last_stamp.reach(writer.clock_patience()).await {
+                Ok(()) if log.objects >= MAX_LOGGED_VISITS => {
+                    open.db.put(keys::FILLER, b"").await.map_err(fault)?;
+                }
+                Ok(()) => {}
+                Err(error) => log::warn!("{}: {error}", writer.bucket.url_of(name)),
             }
             Ok(())
-        })
-        .await?;
+        };
+        writer.within(writer.bucket.timeout * OPEN_TIMEOUTS, open).await?;
         Ok(writer)
     }
 
-    fn database(&self) -> Database {
-        self.bucket.database(self.name, &self.descriptor)
+    async fn start(&self, log: &Log, epoch: Option<u64>) -> Result<Open, StoreError> {
+        log.fill_gaps(&self.database).await?;
+        let db = self.database.open(epoch).await?;
+        let compaction = Compaction::start(self.database.clone(), db.clone());
+        let open = Open { last_stamp: LastStamp::new(log, &db.manifest()), db, compaction };
+        *self.open.lock() = Some(open.clone());
+        Ok(open)
     }
 
-    async fn start(&self, epoch: Option<u64>) -> Result<Db, StoreError> {
-        let db = self.database().open(epoch).await?;
-        *self.open.lock() = Some((db.clone(), Compaction::start(self.database(), db.clone())));
-        Ok(db)
+    fn current(&self) -> Option<Open> {
+        self.open.lock().clone()
     }
 
-    fn current(&self) -> Option<Db> {
-        self.open.lock().as_ref().map(|(db, _)| db.clone())
+    /// How far ahead the last writer's clock may have been for this one simply to wait.
+    fn clock_patience(&self) -> Duration {
+        MAX_CLOCK_WAIT.min(self.bucket.timeout / 2)
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        self.database.objects.within(limit, Needs::ReadsAndWrites, work).await
     }
 
     /// Waits for the work before it, and then runs `work` to its end, even past `limit`.
@@ -106,7 +134,7 @@ impl Writer {
     where
         F: Future<Output = Result<T, StoreError>> + Send + 'static,
     {
-        within(limit, async {
+        self.within(limit, async {
             let state = Arc::clone(&self.turn).lock_owned().await;
             to_the_end(work(Arc::clone(self), state)).await
         })
@@ -115,11 +143,11 @@ impl Writer {
 
     /// The database to read from, if there is one yet.
     pub(super) async fn db(self: &Arc<Self>) -> Result<Option<Db>, StoreError> {
-        match self.current() {
+        match self.current().map(|open| open.db) {
             Some(db) if has_failed(&db) => {
                 let revive = |writer: Arc<Self>, turn| async move {
                     let _turn = turn;
-                    writer.working_db().await.map(Some)
+                    writer.working().await.map(|open| Some(open.db))
                 };
                 self.in_turn(self.bucket.timeout, revive).await
             }
@@ -129,18 +157,18 @@ impl Writer {
 
     /// Creates the database if need be, or opens it again if it has stopped on an error that
     /// SlateDB does not retry. That never takes the world back from another writer.
-    async fn working_db(&self) -> Result<Db, StoreError> {
+    async fn working(&self) -> Result<Open, StoreError> {
         match self.current() {
             None => {
-                self.database().check_writes().await?;
-                self.start(None).await
+                self.database.check_writes_and_deletes().await?;
+                self.start(&Log::default(), None).await
             }
-            Some(db) if has_failed(&db) => {
+            Some(Open { db, .. }) if has_failed(&db) => {
                 let _ = db.close().await;
-                self.database().check_log().await.map_err(passing)?;
-                self.start(Some(db.manifest().writer_epoch())).await.map_err(passing)
+                let log = Log::check(&self.database).await.map_err(passing)?;
+                self.start(&log, Some(db.manifest().writer_epoch())).await.map_err(passing)
             }
-            Some(db) => Ok(db),
+            Some(open) => Ok(open),
         }
     }
 
@@ -154,7 +182,11 @@ impl Writer {
             if state.stage == Stage::Beaten {
                 return Err(beaten());
             }
-            let db = writer.working_db().await.map_err(passing)?;
+            let Open { db, last_stamp, .. } = writer.working().await.map_err(passing)?;
+            // A closed database has its own error, such as that of a takeover.
+            if db.status().close_reason.is_none() {
+                last_stamp.reach(writer.clock_patience()).await?;
+            }
             write(&db, batch).await.map_err(fault).map_err(passing)?;
             state.saves = (state.saves + 1) % MAX_LOGGED_SAVES;
             if state.saves == 0 {
@@ -184,8 +216,8 @@ impl Writer {
             return Ok(());
         }
         state.stage = Stage::Beaten;
-        if let Some(db) = self.current() {
-            let _ = db.close().await;
+        if let Some(open) = self.current() {
+            let _ = open.db.close().await;
         }
         self.bucket.remove_databases(self.name, |folder| folder == self.descriptor.database).await;
         Err(beaten())
@@ -193,23 +225,26 @@ impl Writer {
 
     /// If the service is down, closing goes on in the background after this has failed.
     pub(super) async fn close(self: Arc<Self>) -> Result<(), StoreError> {
-        let timeout = self.bucket.timeout;
+        let (timeout, writer) = (self.bucket.timeout, Arc::clone(&self));
         let close = to_the_end(async move {
             let state = self.turn.lock().await;
-            let Some((db, compaction)) = self.open.lock().clone() else { return Ok(()) };
+            let Some(Open { db, compaction, last_stamp }) = self.current() else { return Ok(()) };
             if state.stage == Stage::Beaten {
                 return Err(beaten());
             }
             compaction.wait(timeout / 2).await;
             // A writer with nothing to save may not know yet that it has lost the world.
             let owned = db.refresh_manifest().await;
-            let closed = db.close().await;
+            // Saves that cannot go into a table yet stay in the log.
+            let flush = last_stamp.reach(Duration::ZERO).await.ok().map(|()| FlushType::MemTable);
+            let closed =
+                db.close_with_options(CloseOptions::default().with_flush_type(flush)).await;
             match db.status().close_reason {
                 Some(CloseReason::Fenced) => Err(fenced()),
                 _ => owned.and(closed).map_err(fault),
             }
         });
-        within(timeout * 2, close).await
+        writer.within(timeout * 2, close).await
     }
 }
 

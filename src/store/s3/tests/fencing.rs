@@ -90,3 +90,21 @@ fn a_service_that_cannot_fence_is_refused() {
     assert!(error.to_string().contains("conditional writes"), "{error}");
     assert!(!worlds(&service).contains(main()).unwrap());
 }
+
+#[test]
+fn an_empty_bucket_is_checked_for_all_that_a_writer_needs_and_stays_empty() {
+    let service = Arc::default();
+    let bucket = bucket(&service, PATIENT);
+    bucket.check_writable().unwrap();
+    for (mood, cause) in [
+        (Mood::ReadOnly, "AccessDenied"),
+        (Mood::KeepingEverything, "a delete failed"),
+        (Mood::IgnoringConditions, "(If-None-Match)"),
+        (Mood::IgnoringVersions, "(If-Match)"),
+    ] {
+        service.set(mood);
+        let error = bucket.check_writable().unwrap_err();
+        assert!(!error.is_transient() && error.to_string().contains(cause), "{error}");
+        assert!(service.objects("").is_empty(), "{mood:?}");
+    }
+}

@@ -1,9 +1,12 @@
 //! The store on SlateDB, over an object store in memory.
 
+mod clocks;
 mod damage;
 mod fencing;
 mod fixture;
+mod gaps;
 mod outages;
+mod readers;
 mod service;
 mod worlds;
 
@@ -11,8 +14,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use service::Service;
+use slatedb::VersionedManifest;
 
-use super::{Bucket, S3Store};
+use super::{Access, Bucket, S3Store, runtime};
 use crate::canvas::{Chunk, Region, Rgb, WorldName};
 use crate::geometry::RegionPos;
 use crate::store::{RegionStore, StoreError, StoreErrorKind, Worlds, contract};
@@ -52,6 +56,15 @@ fn grey(store: &dyn RegionStore, x: i32) -> u8 {
     let color = store.region(at(x)).unwrap().chunk(0).decode().pixel(0);
     assert_eq!(store.tile(at(x)).unwrap().get(0), color);
     color.0[0]
+}
+
+/// The manifest with this id, or the latest, as the service has it.
+fn manifest(store: &S3Store, id: Option<u64>) -> VersionedManifest {
+    let admin = match &store.access {
+        Access::Write(writer) => writer.database.admin(),
+        Access::Read(snapshot) => snapshot.database.admin(),
+    };
+    runtime::run(async move { Ok(admin.read_manifest(id).await) }).unwrap().unwrap().unwrap()
 }
 
 fn kind<T>(result: Result<T, StoreError>) -> Option<StoreErrorKind> {

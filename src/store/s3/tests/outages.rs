@@ -17,7 +17,9 @@ fn calls_fail_in_an_outage_and_the_last_save_wins_after_it() {
     let (store, worlds) = (impatient(&service), worlds(&service));
     service.set(Mood::Down);
     assert_eq!(kind(store.region(at(0))), IO);
-    assert_eq!(kind(store.tile(at(0))), IO);
+    assert!(
+        store.tile(at(0)).is_err_and(|it| it.is_transient() && it.to_string().ends_with("down"))
+    );
     assert_eq!(kind(store.list_regions()), IO);
     assert_eq!(kind(worlds.writer(main(), Rgb::WHITE)), IO);
     assert_eq!(kind(worlds.contains(main())), IO);

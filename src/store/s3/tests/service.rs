@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
@@ -28,10 +29,15 @@ pub(super) enum Mood {
     LosingTheBucket,
     ReadOnly,
     IgnoringConditions,
+    IgnoringVersions,
+    KeepingEverything,
 }
 
-#[derive(Debug, Default)]
+type Hook = (&'static str, Box<dyn FnOnce() + Send>);
+
+#[derive(Default)]
 pub(super) struct Service {
+    hook: Mutex<Option<Hook>>,
     memory: InMemory,
     mood: Mutex<Mood>,
     requests: AtomicUsize,
@@ -41,6 +47,16 @@ pub(super) struct Service {
 impl Service {
     pub(super) fn set(&self, mood: Mood) {
         *self.mood.lock() = mood;
+    }
+
+    /// Runs `action` once, between the next write that has `part` in its path and its answer.
+    pub(super) fn after_write(&self, part: &'static str, action: impl FnOnce() + Send + 'static) {
+        *self.hook.lock() = Some((part, Box::new(action)));
+    }
+
+    /// The objects as they would stay if every writer died now.
+    pub(super) fn copy(&self) -> Arc<Self> {
+        Arc::new(Self { memory: self.memory.fork(), ..Self::default() })
     }
 
     pub(super) fn requests(&self) -> usize {
@@ -76,8 +92,18 @@ impl Service {
     }
 }
 
+fn denied() -> Error {
+    failure("403 Forbidden: <Code>AccessDenied</Code>")
+}
+
 fn failure(text: &str) -> Error {
     Error::Generic { store: "test", source: text.into() }
+}
+
+impl fmt::Debug for Service {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl fmt::Display for Service {
@@ -95,7 +121,7 @@ impl ObjectStore for Service {
         options: PutOptions,
     ) -> Result<PutResult> {
         match self.admit()? {
-            Mood::ReadOnly => Err(failure("403 Forbidden: <Code>AccessDenied</Code>")),
+            Mood::ReadOnly => Err(denied()),
             Mood::LosingTheBucket => {
                 Err(Error::NotFound { path: path.to_string(), source: "no bucket".into() })
             }
@@ -105,7 +131,17 @@ impl ObjectStore for Service {
             Mood::IgnoringConditions => {
                 self.memory.put_opts(path, body, PutMode::Overwrite.into()).await
             }
-            _ => self.memory.put_opts(path, body, options).await,
+            Mood::IgnoringVersions if matches!(options.mode, PutMode::Update(_)) => {
+                self.memory.put(path, body).await
+            }
+            _ => {
+                let result = self.memory.put_opts(path, body, options).await;
+                let hook = self.hook.lock().take_if(|(part, _)| path.as_ref().contains(*part));
+                if let Some((_, action)) = hook {
+                    tokio::task::spawn_blocking(action).await.unwrap();
+                }
+                result
+            }
         }
     }
 
@@ -131,7 +167,10 @@ impl ObjectStore for Service {
         &self,
         paths: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
-        self.memory.delete_stream(paths)
+        match *self.mood.lock() {
+            Mood::KeepingEverything => paths.map(|_| Err(denied())).boxed(),
+            _ => self.memory.delete_stream(paths),
+        }
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
