@@ -6,6 +6,10 @@ use crate::geometry::RegionPos;
 
 /// Why a store could not do something. Its text names the place, the region and the cause, as far
 /// as they are known. Clones are cheap.
+///
+/// A cause that is more than a message, such as an [`std::io::Error`], is also its
+/// [`source`](Error::source). This error's text ends with the cause's, so when printing a chain of
+/// errors, skip a source whose text has just been printed.
 #[derive(Clone, Debug)]
 pub struct StoreError(Arc<Details>);
 
@@ -111,7 +115,10 @@ impl fmt::Display for StoreError {
 
 impl Error for StoreError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.0.cause.source()
+        // A message has a private type, and is known only by debugging as a plain string does.
+        let cause = self.cause();
+        let is_message = format!("{cause:?}") == format!("{:?}", cause.to_string());
+        if is_message { cause.source() } else { Some(cause) }
     }
 }
 

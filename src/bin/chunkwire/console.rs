@@ -20,7 +20,14 @@ pub fn warn(line: impl Display) {
 
 /// Prints an error with its causes, on one line.
 pub fn complain(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    let mut line = String::from("error");
+    for cause in error.chain().map(ToString::to_string) {
+        // A store's error says its cause itself.
+        if !line.ends_with(&format!(": {cause}")) {
+            line = format!("{line}: {cause}");
+        }
+    }
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// `1 region`, `2 regions`.
