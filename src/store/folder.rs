@@ -6,8 +6,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::mmap::tools::{self, Contents, Staging};
-use super::mmap::{At, Backup};
-use super::{CompactReport, MmapStore, NewWorld, Progress, RepairReport, StoreError, VerifyReport};
+use super::mmap::{At, Reader, check_links};
+use super::{
+    CompactReport, MmapStore, NewWorld, Progress, RepairReport, StoreError, Survey, VerifyReport,
+};
 use crate::canvas::{Rgb, WorldName};
 
 /// Starts the folder of a name that is unsafe as it is. No world's name has a hyphen.
@@ -26,6 +28,7 @@ impl DataFolder {
         if path.is_file() {
             return Err(StoreError::invalid("not a folder")).at(path);
         }
+        check_links(path).at(path)?;
         Ok(Self(path.into()))
     }
 
@@ -33,22 +36,56 @@ impl DataFolder {
         self.0.join(folder_name(name))
     }
 
+    fn temporary(&self, name: WorldName) -> PathBuf {
+        self.0.join(format!("{INCOMPLETE}{}", folder_name(name)))
+    }
+
     pub(super) fn list(&self) -> Result<Vec<WorldName>, StoreError> {
+        let names = self.names("")?.into_iter();
+        names
+            .filter_map(|name| self.contains(name).map(|is| is.then_some(name)).transpose())
+            .collect()
+    }
+
+    pub(super) fn survey(&self) -> Result<Survey, StoreError> {
+        let mut survey = Survey::default();
+        // These come first, so that a world that is published meanwhile is in one of the lists.
+        for name in self.names(INCOMPLETE)? {
+            let folder = self.temporary(name);
+            if tools::has_writer(&folder) {
+                survey.in_progress.push(name);
+            } else if folder.is_dir() {
+                survey.incomplete.push((name, folder));
+            }
+        }
+        survey.worlds = self.names("")?;
+        // A folder that cannot be read may be a world, so it is listed, and fails when opened.
+        survey.worlds.retain(|&name| self.contains(name).unwrap_or(true));
+        Ok(survey)
+    }
+
+    /// The names whose folder, with `prefix` before it, is an entry here, in order.
+    fn names(&self, prefix: &str) -> Result<Vec<WorldName>, StoreError> {
         let entries = match fs::read_dir(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return check_links(&self.0).map(|()| Vec::new()).at(&self.0);
+            }
             result => result.at(&self.0)?,
         };
         let mut names = Vec::new();
         for entry in entries {
-            // A folder that cannot be read may be a world, so it is listed, and fails when opened.
-            if let Some(name) = entry.at(&self.0)?.file_name().to_str().and_then(world_name)
-                && self.contains(name).unwrap_or(true)
-            {
-                names.push(name);
-            }
+            let entry = entry.at(&self.0)?.file_name();
+            names.extend(entry.to_str().and_then(|entry| world_name(entry.strip_prefix(prefix)?)));
         }
         names.sort();
         Ok(names)
+    }
+
+    pub(super) fn mark_incomplete(&self, name: WorldName) -> Result<(), StoreError> {
+        match self.contains(name)? {
+            true => Ok(()),
+            false => tools::create_folder(&self.temporary(name)),
+        }
     }
 
     pub(super) fn contains(&self, name: WorldName) -> Result<bool, StoreError> {
@@ -72,8 +109,7 @@ impl DataFolder {
     }
 
     pub(super) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
-        let temporary = self.0.join(format!("{INCOMPLETE}{}", folder_name(name)));
-        Ok(NewWorld(Box::new(Staging::start(&temporary, self.path(name), background)?)))
+        Ok(NewWorld(Box::new(Staging::start(&self.temporary(name), self.path(name), background)?)))
     }
 
     pub(super) fn verify(
@@ -95,7 +131,7 @@ impl DataFolder {
     pub(super) fn repair(
         &self,
         name: WorldName,
-        backup: Option<&Backup>,
+        backup: Option<&Reader>,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<RepairReport, StoreError> {
         tools::repair(&self.existing(name)?, backup, progress)
@@ -103,10 +139,14 @@ impl DataFolder {
 
     /// The folder of a world that must exist.
     fn existing(&self, name: WorldName) -> Result<PathBuf, StoreError> {
-        match self.contains(name)? {
-            true => Ok(self.path(name)),
-            false => Err(StoreError::invalid(format!("there is no world `{name}`"))).at(&self.0),
+        if self.contains(name)? {
+            return Ok(self.path(name));
         }
+        let (mut cause, temporary) = (format!("there is no world `{name}`"), self.temporary(name));
+        if temporary.is_dir() {
+            cause += &format!(", only the unfinished {}", temporary.display());
+        }
+        Err(StoreError::invalid(cause)).at(&self.0)
     }
 }
 

@@ -1,11 +1,14 @@
 //! What the operator's tools report, and the parts of them that work on any store.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::mmap::Reader;
 use super::{RegionStore, RegionUpdate, StoreError};
-use crate::geometry::RegionPos;
+use crate::canvas::{Region, WorldName};
+use crate::geometry::{ChunkMask, RegionPos};
 
 /// A copy loads this many regions at once, and saves once it holds this much.
 const COPY_LOAD_REGIONS: usize = 64;
@@ -19,6 +22,19 @@ pub struct Progress {
     pub done: u64,
     /// How many there are. A task with two passes counts each region twice.
     pub total: u64,
+}
+
+/// What [`Worlds::survey`](super::Worlds::survey) found. Each list is sorted.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Survey {
+    /// The worlds, also those that are damaged or cannot be reached.
+    pub worlds: Vec<WorldName>,
+    /// Worlds that a backup or an import is writing now.
+    pub in_progress: Vec<WorldName>,
+    /// Worlds that a backup or an import has not finished, and is not writing, each with the folder
+    /// that was left.
+    pub incomplete: Vec<(WorldName, PathBuf)>,
 }
 
 /// What [`Worlds::verify`](super::Worlds::verify) found.
@@ -57,15 +73,19 @@ pub struct CompactReport {
 pub struct RepairReport {
     /// The faults that were found, as [`VerifyReport::damage`] lists them.
     pub damage: Vec<StoreError>,
-    /// Regions taken from the backup, with any later changes that survived laid over them.
+    /// Regions taken from the backup, in whole or in part, under any later changes that survived.
     pub restored: Vec<RegionPos>,
-    /// Damaged regions that the backup could not supply. They are now blank.
+    /// Damaged regions of which nothing was sound, and that the backup could not supply. They are
+    /// now blank.
     pub set_aside: Vec<RegionPos>,
     /// Regions whose pixels were sound, and whose tiles were made again from them.
     pub retiled: Vec<RegionPos>,
-    /// Regions that were kept, but of which a lost file may have held a part or a later change.
-    /// Regions that lay in a lost file alone cannot be named, unless the backup has them.
+    /// Regions that were kept, but of which a lost file or a damaged record may have held a part or
+    /// a later change. Regions that lay in a lost file alone cannot be named, unless the backup has
+    /// them.
     pub uncertain: Vec<RegionPos>,
+    /// For each uncertain region, the chunks that may be out of date or blank.
+    pub uncertain_chunks: BTreeMap<RegionPos, ChunkMask>,
     /// The folder that holds all the world's files as they were, if anything was changed.
     pub originals: Option<PathBuf>,
 }
@@ -78,6 +98,27 @@ pub struct NewWorld(pub(super) Box<dyn Staged>);
 pub(super) trait Staged: Send + Sync {
     fn store(&self) -> Arc<dyn RegionStore>;
     fn publish(self: Box<Self>) -> Result<(), StoreError>;
+
+    /// Fills it with every region of `source`, and stops at the first that cannot be read.
+    fn copy_from(
+        &mut self,
+        source: &Reader,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<BackupReport, StoreError> {
+        let (target, positions) = (self.store(), source.store.list_regions()?);
+        let (mut updates, mut bytes) = (Vec::new(), 0);
+        read_all(&*source.store, &positions, progress, |region| {
+            if bytes >= COPY_SAVE_BYTES {
+                target.save(&std::mem::take(&mut updates))?;
+                bytes = 0;
+            }
+            bytes += region.heap_bytes();
+            updates.push(RegionUpdate::from(region));
+            Ok(())
+        })?;
+        target.save(&updates)?;
+        Ok(BackupReport { regions: positions.len() as u64 })
+    }
 }
 
 impl NewWorld {
@@ -101,28 +142,24 @@ impl fmt::Debug for NewWorld {
     }
 }
 
-/// Copies every region, and stops at the first that cannot be read.
-pub(super) fn copy(
+/// Gives `visit` the listed regions, in order, and stops at the first that cannot be read.
+pub(super) fn read_all(
     source: &dyn RegionStore,
-    target: &dyn RegionStore,
+    positions: &[RegionPos],
     progress: &mut dyn FnMut(Progress),
-) -> Result<BackupReport, StoreError> {
-    let positions = source.list_regions()?;
+    mut visit: impl FnMut(Region) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
     let (mut done, total) = (0, positions.len() as u64);
-    let (mut updates, mut bytes) = (Vec::new(), 0);
     for batch in positions.chunks(COPY_LOAD_REGIONS) {
         for (&pos, loaded) in batch.iter().zip(source.load_regions(batch)) {
-            let vanished = || StoreError::damaged("it is listed, but absent").with_region(pos);
-            let region = loaded?.ok_or_else(vanished)?;
-            bytes += region.heap_bytes();
-            updates.push(RegionUpdate::from(region));
+            visit(loaded?.ok_or_else(|| vanished(pos))?)?;
         }
         done += batch.len() as u64;
-        if bytes >= COPY_SAVE_BYTES || done == total {
-            target.save(&updates)?;
-            (updates, bytes) = (Vec::new(), 0);
-        }
         progress(Progress { done, total });
     }
-    Ok(BackupReport { regions: total })
+    Ok(())
+}
+
+pub(super) fn vanished(pos: RegionPos) -> StoreError {
+    StoreError::damaged("it is listed, but absent").with_region(pos)
 }

@@ -14,7 +14,7 @@ mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
 pub use maintenance::{
-    BackupReport, CompactReport, NewWorld, Progress, RepairReport, VerifyReport,
+    BackupReport, CompactReport, NewWorld, Progress, RepairReport, Survey, VerifyReport,
 };
 pub use memory::MemoryStore;
 pub use mmap::MmapStore;

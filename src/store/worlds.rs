@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::folder::DataFolder;
-use super::mmap::Backup;
+use super::mmap::Reader;
 #[cfg(feature = "s3")]
 use super::s3::{Bucket, S3Config};
 use super::{
-    BackupReport, CompactReport, NewWorld, Progress, RegionStore, RepairReport, StoreError,
-    VerifyReport, maintenance,
+    BackupReport, CompactReport, NewWorld, Progress, RegionStore, RepairReport, StoreError, Survey,
+    VerifyReport,
 };
 use crate::canvas::{Rgb, WorldName};
 
@@ -20,7 +20,8 @@ use crate::canvas::{Rgb, WorldName};
 ///
 /// On a disk, a world's folder has the world's name, unless that is unsafe on some system, as `con`
 /// and `a.` are. Then it is `world-` and the name with hyphens for dots. Whatever else lies in the
-/// data folder is ignored and left alone.
+/// data folder is ignored and left alone. A folder that cannot be reached, such as a link to a disk
+/// that is not mounted, is an error to every call, and is never taken for absent.
 #[derive(Clone, Debug)]
 pub struct Worlds(Backend);
 
@@ -37,7 +38,8 @@ impl Worlds {
     /// With the `s3` feature, `s3://BUCKET/PREFIX` is `open_s3` with the settings in the environment.
     ///
     /// # Errors
-    /// If `location` is a file, a URL that this build cannot serve, or a bucket that cannot be read.
+    /// If `location` is a file, a link that leads nowhere, a URL that this build cannot serve, or a
+    /// bucket that cannot be read.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref();
         let scheme = location.as_encoded_bytes().trim_ascii_start().get(..5);
@@ -74,7 +76,8 @@ impl Worlds {
     /// The names of all worlds, damaged ones too, in order.
     ///
     /// # Errors
-    /// If the location cannot be read.
+    /// If the location, or a folder in it that has a world's name, cannot be read.
+    /// [`survey`](Self::survey) goes on past such a folder.
     pub fn list(&self) -> Result<Vec<WorldName>, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.list(),
@@ -83,10 +86,39 @@ impl Worlds {
         }
     }
 
-    /// Whether a world exists, even a damaged one.
+    /// All that should be a world here: those that exist or may, and those that are not finished.
+    /// Only a folder shows the latter.
     ///
     /// # Errors
     /// If the location cannot be read.
+    pub fn survey(&self) -> Result<Survey, StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.survey(),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => Ok(Survey { worlds: bucket.list()?, ..Survey::default() }),
+        }
+    }
+
+    /// Notes that a world is still to come, so that it counts as [incomplete](Survey::incomplete)
+    /// until a [`backup`](Self::backup) or [`create`](Self::create) of it ends, well or badly. Mark
+    /// all the worlds of a backup first, and one that is killed between two of them shows it.
+    ///
+    /// This does nothing if the world exists, or on object storage.
+    ///
+    /// # Errors
+    /// If the location cannot be written.
+    pub fn mark_incomplete(&self, name: WorldName) -> Result<(), StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.mark_incomplete(name),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(_) => Ok(()),
+        }
+    }
+
+    /// Whether a world exists, even a damaged one.
+    ///
+    /// # Errors
+    /// If the location or the world's folder cannot be read.
     pub fn contains(&self, name: WorldName) -> Result<bool, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => folder.contains(name),
@@ -173,7 +205,8 @@ impl Worlds {
     }
 
     /// Copies a world, as it is at one moment, to `destination`. This works beside a writer. The
-    /// copy appears only once it is complete.
+    /// copy appears only once it is complete. From one folder to another, it is no larger than its
+    /// source.
     ///
     /// # Errors
     /// If there is no such world, a region of it is damaged, or `destination` has it already.
@@ -183,11 +216,11 @@ impl Worlds {
         destination: &Self,
         mut progress: impl FnMut(Progress),
     ) -> Result<BackupReport, StoreError> {
-        let source = self.reader(name)?;
-        let copy = destination.create(name, source.background())?;
-        let report = maintenance::copy(&*source, &*copy.store(), &mut progress)?;
+        let source = self.source(name)?;
+        let mut copy = destination.create(name, source.store.background())?;
+        let report = copy.0.copy_from(&source, &mut progress)?;
         copy.publish()?;
-        source.close().map(|()| report)
+        source.store.close().map(|()| report)
     }
 
     /// Rewrites a world in its smallest form. It needs room for that form beside the old one.
@@ -209,8 +242,10 @@ impl Worlds {
         }
     }
 
-    /// Makes a damaged world sound. Regions that are damaged or missing are restored from the world
-    /// of the same name in `backup`, if there is one. Other damaged regions become blank.
+    /// Makes a damaged world sound. What is damaged or missing is restored from the world of the
+    /// same name in `backup`, if there is one. Every sound layer is kept, unless the backup provably
+    /// holds what came after it, and chunks that may be out of date are
+    /// [listed](RepairReport::uncertain_chunks).
     ///
     /// A sound world is left as it is. Any other is rewritten, which needs room for a second copy,
     /// and all its old files are [kept](RepairReport::originals).
@@ -225,7 +260,7 @@ impl Worlds {
         mut progress: impl FnMut(Progress),
     ) -> Result<RepairReport, StoreError> {
         let backup = match backup {
-            Some(backup) if backup.contains(name)? => Some(backup.as_backup(name)?),
+            Some(backup) if backup.contains(name)? => Some(backup.source(name)?),
             _ => None,
         };
         match &self.0 {
@@ -237,13 +272,11 @@ impl Worlds {
         }
     }
 
-    fn as_backup(&self, name: WorldName) -> Result<Backup, StoreError> {
+    fn source(&self, name: WorldName) -> Result<Reader, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => Ok(folder.reader(name)?.into()),
             #[cfg(feature = "s3")]
-            Backend::Bucket(bucket) => {
-                Ok(Backup { store: Arc::new(bucket.reader(name)?), time: None })
-            }
+            Backend::Bucket(_) => self.reader(name).map(Reader::from),
         }
     }
 }

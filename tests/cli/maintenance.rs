@@ -44,6 +44,7 @@ fn damage_is_listed_and_then_restored_from_a_backup() {
     );
     folder.fails("backup data second", &["main", "(1, 0)"]);
     assert_eq!(folder.world_names("second"), ["other"]);
+    folder.fails("verify second", &["incomplete-main"]);
 
     let said = folder.ok("repair data --from copy");
     assert!(
@@ -66,6 +67,54 @@ fn without_a_backup_a_damaged_region_is_set_aside() {
     folder.ok("verify data");
     picture.pixels.chunks_mut(768).for_each(|row| row[256..512].fill([255; 3]));
     assert_eq!(folder.export("data main", ALL), picture);
+}
+
+#[test]
+fn a_damaged_patch_leaves_its_region_and_names_its_chunk() {
+    let folder = backed_up();
+    let picture = folder.export("data main", ALL);
+    folder.export("data other", "0,0,16,16");
+    folder.ok("import data main out.png --at 272,32");
+    let (name, mut log) =
+        folder.files("data/main").into_iter().find(|(name, _)| name.ends_with(".log")).unwrap();
+    log[70] ^= 1;
+    folder.write(&name, log);
+    let said = folder.ok("repair data");
+    assert!(said.contains("1 chunk may be out of date or blank: (17, 2)"), "{said}");
+    assert_eq!(folder.export("data main", ALL), picture);
+}
+
+#[test]
+fn a_backup_that_was_cut_short_fails_verify_until_it_is_finished() {
+    let folder = backed_up();
+    std::fs::rename(folder.path("copy/main"), folder.path("copy/incomplete-main")).unwrap();
+    assert!(folder.fails("verify copy", &["incomplete-main"]).contains("other: sound"));
+    assert!(folder.ok("info copy").contains("incomplete-main"));
+    assert_eq!(folder.info("copy")["incomplete"][0], "main");
+    damage(&folder);
+    let before = folder.files("data");
+    folder.fails("repair data --from copy", &["main", "backup is incomplete"]);
+    assert!(folder.files("data") == before);
+
+    let copy = chunkwire::store::Worlds::open(folder.path("copy")).unwrap();
+    let running = copy.create("main".parse().unwrap(), Rgb::WHITE).unwrap();
+    assert!(folder.ok("verify copy").contains("world main is still being"));
+    running.publish().unwrap();
+    assert!(!folder.ok("verify copy").contains("warning"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_world_that_cannot_be_reached_fails_every_command_and_hides_no_other() {
+    let folder = backed_up();
+    std::os::unix::fs::symlink("/unmounted/far", folder.path("data/far")).unwrap();
+    for command in ["info data", "verify data", "compact data", "repair data", "backup data new"] {
+        let said = folder.fails(command, &["data/far", "/unmounted/far"]);
+        assert!(said.contains("other") && said.matches("/unmounted").count() == 1, "{said}");
+    }
+    folder.fails("verify new", &["incomplete-far"]);
+    folder.fails("fill data far --regions 0,0,1,1 --pattern art", &["/unmounted/far"]);
+    folder.fails("verify data/far/", &["/unmounted/far"]);
 }
 
 #[test]

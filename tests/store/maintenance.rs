@@ -86,6 +86,46 @@ fn compacting_shrinks_a_world_and_keeps_it_editable() {
 }
 
 #[test]
+fn a_backup_is_no_larger_than_its_source() {
+    let check = |site: &Site| {
+        let bytes = |site: &Site| site.worlds.stored_bytes(main_world()).unwrap();
+        let backup = site.backed_up();
+        assert!(bytes(&backup) <= bytes(site), "{} from {}", bytes(&backup), bytes(site));
+        backup.assert_sound();
+    };
+    let mut site = Site::new();
+    site.draw([]);
+    check(&site);
+    site.draw((0..=u8::MAX).map(|index| pattern::art(at(0, 0).chunk(index), 0)));
+    check(&site);
+    site.worlds.compact(main_world(), |_| ()).unwrap();
+    check(&site);
+    site.draw(noise(at(1, 0), 40, 0).chain([dot(at(0, 0).chunk(3), 1)]));
+    check(&site);
+    let server = site.writer();
+    server.save(&site.model.draw((0..900).map(|x| dot(at(x, 0).chunk(4), 2)))).unwrap();
+    check(&site);
+}
+
+#[test]
+fn a_survey_tells_a_world_that_is_being_written_from_one_that_was_left() {
+    let (site, name) = (Site::new(), main_world());
+    let lists = || {
+        let survey = site.worlds.survey().unwrap();
+        [survey.incomplete.len(), survey.in_progress.len(), survey.worlds.len()]
+    };
+    site.worlds.mark_incomplete(name).unwrap();
+    assert_eq!(lists(), [1, 0, 0]);
+    let error = site.worlds.verify(name, |_| ()).unwrap_err();
+    assert!(error.to_string().contains("incomplete-main"), "{error}");
+    let new = site.worlds.create(name, BACKGROUND).unwrap();
+    assert_eq!(lists(), [0, 1, 0]);
+    new.publish().unwrap();
+    site.worlds.mark_incomplete(name).unwrap();
+    assert_eq!(lists(), [0, 0, 1]);
+}
+
+#[test]
 fn compacting_leaves_noise_in_the_form_that_loads_quickly() {
     let mut site = Site::new();
     site.draw(noise(at(0, 0), 255, 0));

@@ -56,11 +56,60 @@ fn a_damaged_region_is_restored_under_its_later_changes() {
 fn a_region_that_was_set_aside_can_be_restored_later() {
     let mut site = layered();
     let backup = site.backed_up();
-    site.damage(&pattern::noise(at(1, 0).chunk(2), 1));
-    site.model.0.remove(&at(1, 0));
-    assert_eq!(outcome(&repair(&site, None)), [vec![], vec![1], vec![]]);
+    site.damage(&pattern::noise(at(2, 0).chunk(2), 1));
+    site.model.0.remove(&at(2, 0));
+    assert_eq!(outcome(&repair(&site, None)), [vec![], vec![2], vec![]]);
     site.model = backup.model.clone();
-    assert_eq!(outcome(&repair(&site, Some(&backup))), [vec![1], vec![], vec![]]);
+    assert_eq!(outcome(&repair(&site, Some(&backup))), [vec![2], vec![], vec![]]);
+}
+
+#[test]
+fn a_replaced_layer_is_preferred_to_blank_and_to_a_backup_from_before_it() {
+    for has_backup in [true, false] {
+        let fill =
+            |seed| (0..=u8::MAX).map(move |index| pattern::noise(at(0, 0).chunk(index), seed));
+        let mut site = Site::new();
+        site.draw(fill(0));
+        let backup = has_backup.then(|| site.backed_up());
+        (1..3).for_each(|seed| site.draw(fill(seed)));
+        site.damage(&pattern::noise(at(0, 0).chunk(9), 2));
+        site.model.draw(fill(1));
+        assert_eq!(outcome(&repair(&site, backup.as_ref())), [vec![], vec![], vec![0]]);
+    }
+}
+
+#[test]
+fn a_damaged_patch_costs_only_its_own_chunks_that_nothing_later_replaced() {
+    let mut site = layered();
+    site.draw(noise(at(1, 0), 1, 2));
+    site.damage(&pattern::noise(at(1, 0).chunk(2), 1));
+    site.model.draw(noise(at(1, 0), 5, 0).skip(1));
+    let report = repair(&site, None);
+    assert_eq!(outcome(&report), [vec![], vec![], vec![1]]);
+    assert_eq!(report.uncertain_chunks[&at(1, 0)], (1..5).collect());
+}
+
+#[test]
+fn a_damaged_patch_is_taken_from_a_backup_only_if_that_holds_it() {
+    for is_fresh in [true, false] {
+        let mut site = layered();
+        // One pixel apart, so that their averages are the same.
+        let [stale, folded, lost] = [1, 2, 3].map(|shade| {
+            let mut chunk = pattern::noise(at(0, 0).chunk(0), 0);
+            chunk.set_pixel(0, Rgb([shade; 3]));
+            chunk
+        });
+        assert_eq!([stale.average(), folded.average()], [lost.average(); 2]);
+        site.draw([stale]);
+        let old_backup = site.backed_up();
+        site.draw([folded.clone()]);
+        site.draw([lost.clone()]);
+        let backup = if is_fresh { site.backed_up() } else { old_backup };
+        site.damage(&lost);
+        site.model.draw((!is_fresh).then_some(folded));
+        let [restored, _, uncertain] = outcome(&repair(&site, Some(&backup)));
+        assert_eq!([restored.len(), uncertain.len()], if is_fresh { [1, 0] } else { [0, 1] });
+    }
 }
 
 #[test]
@@ -110,12 +159,11 @@ fn a_lost_manifest_is_made_again_from_the_other_files() {
 }
 
 #[test]
-fn a_lost_segment_or_log_is_restored_from_a_later_backup() {
-    let cases = [("segment", 0, vec![0, 1]), ("segment", 1, vec![1, 2]), ("log", 0, vec![1])];
-    for (extension, index, restored) in cases {
+fn a_lost_segment_is_restored_from_a_later_backup() {
+    for (index, restored) in [(0, vec![0, 1]), (1, vec![1, 2])] {
         for is_missing in [true, false] {
             let site = layered();
-            let (backup, file) = (site.backed_up(), &site.files(extension)[index]);
+            let (backup, file) = (site.backed_up(), &site.files("segment")[index]);
             match is_missing {
                 true => fs::remove_file(file).unwrap(),
                 false => change(file, |bytes| bytes.truncate(bytes.len() - 9)),
@@ -135,7 +183,7 @@ fn without_a_backup_what_survives_a_lost_segment_is_kept_and_named() {
 }
 
 #[test]
-fn a_lost_log_does_not_take_the_world_back_to_an_old_backup() {
+fn a_lost_log_does_not_take_the_world_back_to_a_new_copy_of_an_old_backup() {
     let mut site = layered();
     let backup = site.backed_up();
     site.draw(noise(at(0, 0), 40, 7));
@@ -143,7 +191,7 @@ fn a_lost_log_does_not_take_the_world_back_to_an_old_backup() {
     site.draw([dot(at(0, 0).chunk(0), 3)]);
     fs::remove_file(&site.files("log")[0]).unwrap();
     site.model = folded;
-    let [restored, set_aside, uncertain] = outcome(&repair(&site, Some(&backup)));
+    let [restored, set_aside, uncertain] = outcome(&repair(&site, Some(&backup.backed_up())));
     assert!(restored.is_empty() && set_aside.is_empty() && uncertain.contains(&0));
 }
 

@@ -1,9 +1,10 @@
 //! Finding, creating and locking worlds, among files that are not ours.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::error::Error;
+use std::{fs, io};
 
-use chunkwire::store::{MmapStore, StoreErrorKind, Worlds};
+use chunkwire::store::{MmapStore, StoreError, StoreErrorKind, Worlds};
 use chunkwire::{RegionStore, Rgb, WorldName};
 
 use crate::site::{BACKGROUND, Site, at, change, contents, dot, main_world, noise};
@@ -47,6 +48,46 @@ fn a_location_that_cannot_hold_worlds_is_refused() {
     assert_eq!(Worlds::open("").unwrap_err().kind(), StoreErrorKind::Invalid);
     #[cfg(not(feature = "s3"))]
     assert!(Worlds::open("s3://bucket/a").unwrap_err().to_string().contains("`s3` feature"));
+}
+
+#[test]
+#[cfg(unix)]
+fn what_lies_behind_a_dangling_link_is_an_error_and_never_absent() {
+    for link in ["disk/data/main", "disk/data", "disk"] {
+        let (site, other, name) = (Site::new(), Site::new(), main_world());
+        let (data, link) = (site.root.path().join("disk/data"), site.root.path().join(link));
+        let worlds = Worlds::open(&data).unwrap();
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(site.root.path().join("unmounted"), &link).unwrap();
+        let errors = [
+            Worlds::open(data.join("")).and_then(|worlds| worlds.list()).err(),
+            worlds.list().err(),
+            worlds.contains(name).err(),
+            worlds.writer(name, BACKGROUND).err(),
+            worlds.reader(name).err(),
+            worlds.create(name, BACKGROUND).err(),
+            worlds.verify(name, |_| ()).err(),
+            worlds.backup(name, &other.worlds, |_| ()).err(),
+            worlds.compact(name, |_| ()).err(),
+            worlds.repair(name, None, |_| ()).err(),
+            other.worlds.repair(name, Some(&worlds), |_| ()).err(),
+            MmapStore::open(data.join("main"), BACKGROUND).err(),
+        ];
+        for error in errors.map(|error| error.unwrap().to_string()) {
+            assert!(
+                error.contains(link.to_str().unwrap()) && error.contains("unmounted"),
+                "{error}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_source_of_an_error_is_its_cause_unless_that_is_only_a_message() {
+    let error = StoreError::from(io::Error::from(io::ErrorKind::StorageFull)).with_place("here");
+    let source: &io::Error = error.source().unwrap().downcast_ref().unwrap();
+    assert_eq!(source.kind(), io::ErrorKind::StorageFull);
+    assert!(StoreError::new(StoreErrorKind::Io, "a \"message\"").source().is_none());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use chunkwire::store::Worlds;
+use chunkwire::store::{Survey, Worlds};
 use chunkwire::{RegionPos, RegionRect, RegionStore, WorldName};
 
 use crate::console::{complain, count, warn};
@@ -30,13 +30,14 @@ impl Data {
     pub fn each_world(
         &self,
         worlds: &Worlds,
+        survey: &Survey,
         work: impl FnMut(WorldName) -> Result<()>,
     ) -> Result<()> {
         if is_unused(self.location.as_ref()) {
             warn(format_args!("{worlds}: there are no worlds here yet"));
             return Ok(());
         }
-        each_world(worlds, work)
+        each_world(worlds, survey, work)
     }
 }
 
@@ -47,17 +48,38 @@ fn is_unused(folder: &Path) -> bool {
     folder.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_litter)))
 }
 
+/// What a location holds, with a warning for each world in it that is not finished.
+pub fn survey(worlds: &Worlds) -> Result<Survey> {
+    let survey = worlds.survey()?;
+    for name in &survey.in_progress {
+        warn(format_args!(
+            "{worlds}: world {name} is still being imported or copied, and is left out"
+        ));
+    }
+    for (name, folder) in &survey.incomplete {
+        warn(format_args!(
+            "{}: a backup or an import has not finished world {name}; if none is running, run it \
+             again, or delete this folder to do without",
+            folder.display()
+        ));
+    }
+    Ok(survey)
+}
+
 /// The names of all worlds. Finding none is an error, since it usually means a mistyped location.
-pub fn names(worlds: &Worlds) -> Result<Vec<WorldName>> {
-    let names = worlds.list()?;
-    ensure!(!names.is_empty(), "{worlds}: there are no worlds here");
-    Ok(names)
+pub fn names<'a>(worlds: &Worlds, survey: &'a Survey) -> Result<&'a [WorldName]> {
+    ensure!(!survey.worlds.is_empty(), "{worlds}: there are no worlds here");
+    Ok(&survey.worlds)
 }
 
 /// Runs `work` on every world, so that one that fails does not hide the rest.
-pub fn each_world(worlds: &Worlds, mut work: impl FnMut(WorldName) -> Result<()>) -> Result<()> {
+pub fn each_world(
+    worlds: &Worlds,
+    survey: &Survey,
+    mut work: impl FnMut(WorldName) -> Result<()>,
+) -> Result<()> {
     let mut failed = Vec::new();
-    for name in names(worlds)? {
+    for &name in names(worlds, survey)? {
         if let Err(error) = work(name) {
             complain(&error.context(format!("world {name}")));
             failed.push(name.to_string());

@@ -20,20 +20,28 @@ pub struct Info {
 impl Info {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
+        // JSON lists the unfinished worlds itself.
+        let survey = if self.json { worlds.survey()? } else { data::survey(&worlds)? };
         let mut summaries = Vec::new();
-        let result = self.data.each_world(&worlds, |name| {
+        let result = self.data.each_world(&worlds, &survey, |name| {
             Summary::read(&worlds, name).map(|read| summaries.push(read))
         });
-        if result.is_ok() || !summaries.is_empty() {
-            self.print(&summaries)?;
+        let left = survey.incomplete.iter().map(|(name, _)| name);
+        let unfinished: Vec<_> = left.chain(&survey.in_progress).map(WorldName::as_str).collect();
+        if result.is_ok() || !summaries.is_empty() || !unfinished.is_empty() {
+            self.print(&summaries, &unfinished)?;
         }
         result
     }
 
-    fn print(&self, summaries: &[Summary]) -> Result<()> {
+    fn print(&self, summaries: &[Summary], unfinished: &[&str]) -> Result<()> {
         if self.json {
             let worlds: Vec<_> = summaries.iter().map(Summary::to_json).collect();
-            return say(format_args!("{:#}", json!({ "worlds": worlds })));
+            let mut all = json!({ "worlds": worlds });
+            if !unfinished.is_empty() {
+                all["incomplete"] = json!(unfinished);
+            }
+            return say(format_args!("{all:#}"));
         }
         let heading =
             ["world", "background", "regions", "bytes", "bounds in pixels"].map(String::from);

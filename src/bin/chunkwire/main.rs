@@ -34,7 +34,7 @@ enum Command {
     Backup(maintenance::Backup),
     /// Merge each world to its smallest form
     Compact(maintenance::Compact),
-    /// Restore damaged regions from a backup, or else set them aside
+    /// Restore what is damaged from a backup, or else keep what is left of it
     Repair(maintenance::Repair),
     /// Save a part of a live server's world as a PNG
     Download(download::Download),

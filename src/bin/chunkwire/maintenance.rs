@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
-use chunkwire::WorldName;
 use chunkwire::store::{self, RepairReport, StoreError, Worlds};
+use chunkwire::{ChunkMask, RegionPos, WorldName};
 
 use crate::console::{Progress, count, say, warn};
 use crate::data::{self, Data};
@@ -18,11 +18,20 @@ pub struct Verify {
 impl Verify {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
-        self.data.each_world(&worlds, |name| {
+        let survey = data::survey(&worlds)?;
+        let checked = self.data.each_world(&worlds, &survey, |name| {
             let report = worlds.verify(name, bar("verifying", name))?;
             require_sound(name, &report.damage)?;
             say(format_args!("{name}: sound, {}", count(report.regions, "region")))
-        })
+        });
+        let names: Vec<_> = survey.incomplete.iter().map(|(name, _)| name.as_str()).collect();
+        ensure!(
+            names.is_empty(),
+            "{worlds}: {} incomplete: {}",
+            count(names.len(), "world"),
+            names.join(", ")
+        );
+        checked
     }
 }
 
@@ -37,8 +46,14 @@ pub struct Backup {
 impl Backup {
     pub fn run(&self) -> Result<()> {
         let (worlds, destination) = (self.data.open()?, Worlds::open(&self.dest)?);
-        data::each_world(&worlds, |name| {
-            let report = worlds.backup(name, &destination, bar("copying", name))?;
+        let survey = data::survey(&worlds)?;
+        // Wherever this stops, `verify` can tell which worlds the copy lacks. A mark fails only
+        // where the copy will, which then says why.
+        let mark = |name| drop(destination.mark_incomplete(name));
+        survey.worlds.iter().copied().for_each(mark);
+        data::each_world(&worlds, &survey, |name| {
+            let copied = worlds.backup(name, &destination, bar("copying", name));
+            let report = copied.inspect_err(|_| mark(name))?;
             say(format_args!("{name}: copied {}", count(report.regions, "region")))
         })
     }
@@ -53,7 +68,7 @@ pub struct Compact {
 impl Compact {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
-        self.data.each_world(&worlds, |name| {
+        self.data.each_world(&worlds, &data::survey(&worlds)?, |name| {
             let report = worlds.compact(name, bar("compacting", name))?;
             say(format_args!(
                 "{name}: {} bytes, from {}",
@@ -77,16 +92,26 @@ impl Repair {
     pub fn run(&self) -> Result<()> {
         let worlds = self.data.open()?;
         let backup = self.from.as_ref().map(Worlds::open).transpose()?;
+        let (survey, mut lacking) = (data::survey(&worlds)?, Vec::new());
         if let Some(backup) = &backup {
-            for name in data::names(backup)? {
-                if !worlds.contains(name)? {
+            let copies = data::survey(backup)?;
+            for name in data::names(backup, &copies)? {
+                if !survey.worlds.contains(name) {
                     warn(format_args!(
                         "world {name} is in {backup} but not in {worlds}, and is not copied"
                     ));
                 }
             }
+            lacking
+                .extend(copies.incomplete.iter().map(|&(name, _)| name).chain(copies.in_progress));
+            lacking.retain(|name| !copies.worlds.contains(name));
         }
-        self.data.each_world(&worlds, |name| {
+        self.data.each_world(&worlds, &survey, |name| {
+            ensure!(
+                !lacking.contains(&name)
+                    || worlds.verify(name, bar("verifying", name))?.damage.is_empty(),
+                "it is damaged, and its backup is incomplete; give another backup, or none"
+            );
             let report = worlds.repair(name, backup.as_ref(), bar("repairing", name))?;
             describe_repair(name, &report)
         })
@@ -99,15 +124,35 @@ fn describe_repair(name: WorldName, report: &RepairReport) -> Result<()> {
         (&report.restored, "restored from the backup"),
         (&report.set_aside, "set aside, and now blank"),
         (&report.retiled, "given a new tile"),
-        (&report.uncertain, "kept, but may lack changes that were in a lost file"),
     ] {
         regions.iter().try_for_each(|pos| say(format_args!("{name}: region {pos} {outcome}")))?;
+    }
+    for (&pos, &chunks) in &report.uncertain_chunks {
+        say(format_args!("{name}: region {pos} kept, but {}", describe_doubt(pos, chunks)))?;
     }
     match &report.originals {
         Some(folder) => {
             say(format_args!("{name}: repaired; its old files are in {}", folder.display()))
         }
         None => say(format_args!("{name}: nothing to repair")),
+    }
+}
+
+/// Names the chunks that are in doubt, or the others if those are fewer.
+fn describe_doubt(pos: RegionPos, chunks: ChunkMask) -> String {
+    let list = |chunks: ChunkMask| {
+        chunks.iter().map(|index| pos.chunk(index).to_string()).collect::<Vec<_>>().join(", ")
+    };
+    match chunks {
+        ChunkMask::FULL => "may lack changes that were in a lost file or a damaged record".into(),
+        _ if chunks.len() > (!chunks).len() => {
+            format!("all its chunks may be out of date or blank, except {}", list(!chunks))
+        }
+        _ => format!(
+            "{} may be out of date or blank: {}",
+            count(chunks.len(), "chunk"),
+            list(chunks)
+        ),
     }
 }
 

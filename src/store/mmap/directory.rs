@@ -76,6 +76,11 @@ impl Directory {
         Ok(file)
     }
 
+    /// Deletes a file, if it is there.
+    pub(super) fn remove(&self, path: &Path) -> Result<(), StoreError> {
+        or_gone(self.disk.remove(path)).at(path)
+    }
+
     pub(super) fn lock(&self) -> Result<Lock, StoreError> {
         let path = self.path.join(LOCK);
         let in_use = || StoreError::new(StoreErrorKind::InUse, "another writer has it open");
@@ -94,6 +99,13 @@ impl Directory {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
             result => result.at(parent),
         }
+    }
+}
+
+pub(super) fn or_gone<T: Default>(result: std::io::Result<T>) -> std::io::Result<T> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
+        result => result,
     }
 }
 

@@ -2,9 +2,9 @@
 //! power between any two.
 
 use std::fs::{self, OpenOptions, TryLockError};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 
@@ -25,7 +25,9 @@ pub(super) trait Disk: Send + Sync {
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Creates a folder and those above it.
     fn create_folder(&self, path: &Path) -> io::Result<()>;
-    /// Makes the names in a folder durable.
+    /// Removes an empty folder.
+    fn remove_folder(&self, path: &Path) -> io::Result<()>;
+    /// Makes the names in a folder durable, if its file system can.
     fn sync_folder(&self, path: &Path) -> io::Result<()>;
     fn list(&self, path: &Path) -> io::Result<Vec<String>>;
 }
@@ -74,7 +76,7 @@ impl Disk for Os {
     }
 
     fn open(&self, path: &Path, writable: bool) -> io::Result<Box<dyn File>> {
-        Ok(Box::new(OpenOptions::new().read(true).write(writable).open(path)?))
+        Ok(Box::new(reached(path, OpenOptions::new().read(true).write(writable).open(path))?))
     }
 
     fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
@@ -107,16 +109,60 @@ impl Disk for Os {
         path.ancestors().take(missing).try_for_each(|made| self.sync_folder(&made.join("..")))
     }
 
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(path)
+    }
+
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         // Windows cannot open a folder this way, and NTFS journals its names.
-        if cfg!(unix) { fs::File::open(path)?.sync_all() } else { Ok(()) }
+        if !cfg!(unix) {
+            return Ok(());
+        }
+        match fs::File::open(path)?.sync_all() {
+            Err(error) if cannot_sync_folders(&error) => Ok(()),
+            result => result,
+        }
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<String>> {
-        fs::read_dir(path)?
+        reached(path, fs::read_dir(path))?
             .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
             .collect()
     }
+}
+
+/// Some network and FUSE file systems answer `EINVAL` or `ENOTSUP`, and exFAT on macOS `ENOTTY`.
+/// Any other error is a sync that failed.
+fn cannot_sync_folders(error: &io::Error) -> bool {
+    const MACOS_ENOTTY: i32 = 25;
+    const MACOS_ENOTSUP: i32 = 45;
+    matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported)
+        || cfg!(target_os = "macos")
+            && matches!(error.raw_os_error(), Some(MACOS_ENOTTY | MACOS_ENOTSUP))
+}
+
+/// Lets "not found" stand only for what is absent, and not for what lies behind a dangling link.
+fn reached<T>(path: &Path, result: io::Result<T>) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => check_links(path).and(Err(error)),
+        result => result,
+    }
+}
+
+/// Fails if `path`, or a folder above it, is a link that leads nowhere.
+pub(crate) fn check_links(path: &Path) -> io::Result<()> {
+    // With a trailing slash, the link itself would not be looked at.
+    let path: PathBuf = path.components().collect();
+    if let Some(link) = path.ancestors().find(|above| above.symlink_metadata().is_ok())
+        && let Ok(target) = link.read_link()
+        && let Err(error) = link.metadata()
+    {
+        let subject = if link == path { "it".into() } else { link.to_string_lossy() };
+        let target = target.display();
+        let cause = format!("{subject} is a link to {target}, which cannot be reached: {error}");
+        return Err(io::Error::other(cause));
+    }
+    Ok(())
 }
 
 struct LockedFile(fs::File);
@@ -178,7 +224,7 @@ fn transfer(length: usize, mut step: impl FnMut(usize) -> io::Result<usize>) -> 
     let mut done = 0;
     while done < length {
         match step(done)? {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            0 => return Err(ErrorKind::UnexpectedEof.into()),
             moved => done += moved,
         }
     }

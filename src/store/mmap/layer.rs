@@ -112,6 +112,14 @@ impl Encoded {
         Self { whole: false, records }
     }
 
+    pub(super) fn copy(layer: &Layer<'_>) -> Result<Self, StoreError> {
+        let mut records = [Vec::new(), Vec::new()];
+        for part in Part::BOTH {
+            layer.read(part)?.copy_to(0, &mut records[part as usize]);
+        }
+        Ok(Self { whole: layer.whole, records })
+    }
+
     /// One layer that stands for all of `layers`.
     pub(super) fn flatten(
         pos: RegionPos,
@@ -177,7 +185,7 @@ pub(super) fn region(
     patched(base, patches)
 }
 
-pub(super) fn patched(base: Region, patches: &[Layer<'_>]) -> Result<Region, StoreError> {
+fn patched(base: Region, patches: &[Layer<'_>]) -> Result<Region, StoreError> {
     if patches.is_empty() {
         return Ok(base);
     }

@@ -1,5 +1,6 @@
 //! [`MmapStore`]: a log, and immutable segments that are mapped. `docs/storage.md` has the layout.
 
+mod backup;
 mod builder;
 mod directory;
 mod disk;
@@ -8,6 +9,7 @@ mod layer;
 mod limits;
 mod log;
 mod manifest;
+mod mend;
 mod merge;
 mod pool;
 mod repair;
@@ -24,11 +26,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(super) use backup::Reader;
 use directory::Directory;
-pub(super) use disk::At;
+pub(super) use disk::{At, check_links};
 use layer::{Layer, Part};
 use limits::Limits;
-pub(super) use repair::Backup;
 use world::World;
 
 use super::{Loaded, RegionStore, RegionUpdate, StoreError};

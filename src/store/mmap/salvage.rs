@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::directory::{Directory, LOG, SEGMENT};
 use super::disk::At;
 use super::format::Key;
-use super::layer::{Layer, Source};
+use super::layer::Layer;
 use super::log::{self, Log};
 use super::manifest::Manifest;
 use super::segment::{Segment, Summary};
@@ -21,6 +21,17 @@ pub(super) struct Salvage {
     holes: Vec<Hole>,
     /// No file that a manifest named has had this number or a higher one.
     pub(super) next_id: u64,
+    /// The last fold of each segment, lost ones too.
+    pub(super) folds: Vec<(u64, u64)>,
+    /// Whether the manifest is lost, and had to be guessed.
+    pub(super) is_guessed: bool,
+}
+
+/// One step in a region's past.
+pub(super) struct Level<'a> {
+    pub(super) age: Age,
+    /// `None` for lost saves, which may have changed the region.
+    pub(super) layer: Option<Layer<'a>>,
 }
 
 /// Saves that are lost, without it being known which regions they changed.
@@ -31,7 +42,7 @@ struct Hole {
 
 /// Later saves are greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Age {
+pub(super) enum Age {
     Fold(u64),
     LogOffset(u64),
 }
@@ -52,6 +63,11 @@ pub(super) fn note<T>(
     }
 }
 
+/// `None` for damage. Other errors are passed on.
+pub(super) fn if_sound<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+    note(result, &mut Vec::new())
+}
+
 impl Salvage {
     /// `fallback` is the background to assume if no file still tells it.
     pub(super) fn open(directory: &Directory, fallback: Rgb) -> Result<Self, StoreError> {
@@ -60,12 +76,15 @@ impl Salvage {
             damage: Vec::new(),
             holes: Vec::new(),
             next_id: 1,
+            folds: Vec::new(),
+            is_guessed: false,
         };
         let mut salvage = fresh();
         let opened = World::at_one_moment(directory, |manifest| fresh().with(directory, manifest));
         match note(opened, &mut salvage.damage)? {
             Some(opened) => Ok(opened),
             None => {
+                salvage.is_guessed = true;
                 let manifest = salvage.guess_manifest(directory)?;
                 salvage.with(directory, &manifest)
             }
@@ -73,7 +92,8 @@ impl Salvage {
     }
 
     fn with(mut self, directory: &Directory, manifest: &Manifest) -> Result<Self, StoreError> {
-        let Self { snapshot, damage, holes, next_id } = &mut self;
+        let Self { snapshot, damage, holes, next_id, folds, .. } = &mut self;
+        folds.extend(manifest.segments.iter().map(Summary::last_fold));
         let background = manifest.background;
         (snapshot.background, *next_id) = (background, manifest.next_id);
         for &summary in &manifest.segments {
@@ -122,7 +142,10 @@ impl Salvage {
                     manifest.background = background;
                     found.push(summary);
                 }
-                None => self.holes.push(Hole { keys: ALL_KEYS, age: Age::Fold(id) }),
+                // It may be a merge of any folds up to its own number.
+                None => self
+                    .holes
+                    .extend([0, id].map(|fold| Hole { keys: ALL_KEYS, age: Age::Fold(fold) })),
             }
         }
         // A merge's inputs may not have been deleted yet. Its output covers their folds.
@@ -142,33 +165,23 @@ impl Salvage {
         Ok(manifest)
     }
 
-    /// A region's surviving layers, newest first, down to the first that is whole. If saves may be
-    /// missing among them, it also gives the number of layers that are newer than those saves.
-    pub(super) fn layers(&self, key: Key) -> (Vec<Layer<'_>>, Option<usize>) {
-        let (mut layers, unreadable) = self.all_layers(key);
-        let whole = layers.iter().position(|layer| layer.whole);
-        layers.truncate(whole.map_or(layers.len(), |whole| whole + 1));
-        let age = |layer: &Layer<'_>| match layer.source {
-            Source::Segment(segment) => Age::Fold(segment.summary.folds[1]),
-            _ => Age::LogOffset(layer.spans[0].offset),
-        };
-        let holes = self.holes.iter().filter(|hole| hole.keys[0] <= key && key <= hole.keys[1]);
-        let newer =
-            holes.map(|hole| layers.iter().take_while(|layer| age(layer) > hole.age).count());
-        let depth = newer.chain(unreadable).min();
-        (layers, depth.filter(|&depth| whole.is_none_or(|whole| depth <= whole)))
-    }
-
-    /// A region's layers, hidden ones too, and how many came before the first unreadable index.
-    pub(super) fn all_layers(&self, key: Key) -> (Vec<Layer<'_>>, Option<usize>) {
-        let mut layers: Vec<_> = self.snapshot.log.iter().flat_map(|log| log.layers(key)).collect();
-        let mut unreadable = None;
+    /// A region's surviving layers, hidden ones too, and the gaps among them, newest first.
+    pub(super) fn levels(&self, key: Key) -> Vec<Level<'_>> {
+        let logged = self.snapshot.log.iter().flat_map(|log| log.layers(key));
+        let mut levels: Vec<_> = logged
+            .map(|layer| Level { age: Age::LogOffset(layer.spans[0].offset), layer: Some(layer) })
+            .collect();
         for segment in self.snapshot.segments.iter().rev() {
-            if segment.layers(key, &mut layers).is_err() {
-                unreadable.get_or_insert(layers.len());
-            }
+            let (age, mut layers) = (Age::Fold(segment.summary.folds[1]), Vec::new());
+            let gap = segment.layers(key, &mut layers).is_err().then_some(None);
+            levels
+                .extend(layers.into_iter().map(Some).chain(gap).map(|layer| Level { age, layer }));
         }
-        (layers, unreadable)
+        for hole in self.holes.iter().filter(|hole| hole.keys[0] <= key && key <= hole.keys[1]) {
+            let newer = levels.iter().take_while(|level| level.age > hole.age).count();
+            levels.insert(newer, Level { age: hole.age, layer: None });
+        }
+        levels
     }
 
     /// The regions that can still be named, in key order.

@@ -36,7 +36,7 @@ pub(super) struct Summary {
     pub(super) identity: Identity,
     /// The numbers of the first and last fold that it holds, which order segments by age.
     pub(super) folds: [u64; 2],
-    /// When its last fold was written. Only repair uses it, to tell whether a backup is later.
+    /// When its last fold was written. Times are only ever compared for equality.
     pub(super) time: u64,
     /// Its lowest and highest key.
     pub(super) keys: [Key; 2],
@@ -71,6 +71,12 @@ impl Summary {
     pub(super) fn file_bytes(&self) -> u64 {
         let index = self.layers.saturating_mul((ENTRY_BYTES + KEY_BYTES) as u64);
         self.part_bytes.into_iter().chain([index]).fold(FOOTER_BYTES as u64, u64::saturating_add)
+    }
+
+    /// Tells its last fold from every other, also from those of a copy that has gone its own way.
+    /// Merges and backups keep it, so with the older segments it stands for one state of one world.
+    pub(super) fn last_fold(&self) -> (u64, u64) {
+        (self.folds[1], self.time)
     }
 
     pub(super) fn may_hold(&self, key: Key) -> bool {

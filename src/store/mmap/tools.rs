@@ -1,20 +1,25 @@
 //! What `Worlds` does to a world's folder, apart from opening it.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::{self, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::directory::{self, Directory, LOCK, MANIFEST, NEXT_MANIFEST};
+use super::backup::{self, Reader};
+use super::directory::{self, Directory, LOCK, MANIFEST, NEXT_MANIFEST, or_gone};
 use super::disk::At;
 use super::limits::Limits;
-use super::repair::{self, Backup};
 use super::snapshot::Snapshot;
 use super::world::{World, Writer};
-use super::{MmapStore, verify};
+use super::{MmapStore, repair, verify};
 use crate::canvas::Rgb;
 use crate::store::maintenance::Staged;
-use crate::store::{CompactReport, Progress, RegionStore, RepairReport, StoreError, VerifyReport};
+use crate::store::{
+    BackupReport, CompactReport, Progress, RegionStore, RepairReport, StoreError, VerifyReport,
+};
+
+/// Far longer than [`has_writer`] holds a lock.
+const PROBE_TIME: Duration = Duration::from_millis(100);
 
 /// What a path holds, going by the names in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,23 +74,29 @@ pub(crate) fn compact(
 
 pub(crate) fn repair(
     path: &Path,
-    backup: Option<&Backup>,
+    backup: Option<&Reader>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<RepairReport, StoreError> {
     repair::repair(Directory::on_disk(path)?, Limits::default(), backup, progress)
 }
 
-impl From<MmapStore> for Backup {
-    fn from(store: MmapStore) -> Self {
-        let newest = |snapshot: Arc<Snapshot>| Some(snapshot.segments.last()?.summary.time);
-        Self { time: store.0.snapshot().ok().and_then(newest), store: Arc::new(store) }
-    }
+/// Whether a process is filling the temporary folder `path` now.
+pub(crate) fn has_writer(path: &Path) -> bool {
+    let lock = fs::File::open(path.join(LOCK));
+    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+pub(crate) fn create_folder(path: &Path) -> Result<(), StoreError> {
+    let directory = Directory::on_disk(path)?;
+    directory.disk.create_folder(&directory.path).at(path)
 }
 
 /// A world in a temporary folder.
 pub(crate) struct Staging {
     store: Arc<MmapStore>,
     target: PathBuf,
+    /// A copy is published as it is, since folding its log would make it larger.
+    is_copy: bool,
 }
 
 impl Staging {
@@ -97,13 +108,16 @@ impl Staging {
     ) -> Result<Self, StoreError> {
         check_vacant(&target)?;
         let directory = Directory::on_disk(temporary)?;
-        directory.disk.create_folder(&directory.path).at(temporary)?;
-        let lock = directory.lock()?;
+        create_folder(temporary)?;
+        let lock = directory.lock().or_else(|_| {
+            std::thread::sleep(PROBE_TIME);
+            directory.lock()
+        })?;
         remove_data(&directory)?;
         let writer = Writer::replacing(lock, &directory, 1)?;
         let world =
             World::new(directory, Limits::default(), Snapshot::empty(background), Some(writer));
-        Ok(Self { store: Arc::new(MmapStore(Arc::new(world))), target })
+        Ok(Self { store: Arc::new(MmapStore(Arc::new(world))), target, is_copy: false })
     }
 }
 
@@ -112,12 +126,24 @@ impl Staged for Staging {
         self.store.clone()
     }
 
+    fn copy_from(
+        &mut self,
+        source: &Reader,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<BackupReport, StoreError> {
+        self.is_copy = true;
+        backup::copy(source, &self.store.0, progress)
+    }
+
     fn publish(self: Box<Self>) -> Result<(), StoreError> {
         let (world, target) = (&self.store.0, &self.target);
-        self.store.save(&[])?;
+        let lock = match self.is_copy {
+            true => world.abandon(),
+            false => self.store.save(&[]).and_then(|()| world.close())?,
+        };
         // The lock keeps another attempt from clearing the folder. Windows cannot rename a folder
         // that holds an open file.
-        let _lock = world.close()?.filter(|_| cfg!(unix));
+        let _lock = lock.filter(|_| cfg!(unix));
         let renamed =
             clear(target).and_then(|()| fs::rename(&world.directory.path, target).at(target));
         if renamed.is_err() {
@@ -172,12 +198,5 @@ fn remove_data(directory: &Directory) -> Result<(), StoreError> {
         .map(|name| directory.path.join(name))
         .into_iter()
         .chain(files.into_iter().map(|(id, extension)| directory.numbered(id, extension)))
-        .try_for_each(|path| or_gone(fs::remove_file(&path)).at(&path))
-}
-
-fn or_gone<T: Default>(result: std::io::Result<T>) -> std::io::Result<T> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
-        result => result,
-    }
+        .try_for_each(|path| directory.remove(&path))
 }

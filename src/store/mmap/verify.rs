@@ -35,8 +35,8 @@ pub(super) fn find_damage(
         let positions: Vec<_> = batch.iter().map(|key| key.pos()).collect();
         let checked = snapshot.load(&positions, &Part::BOTH, |pos, layers| {
             check_tile(&layer::region(pos, snapshot.background, layers)?, layers)?;
-            let (all, _) = salvage.all_layers(pos.into());
-            all.iter().skip(layers.len()).try_for_each(|hidden| check_hidden(pos, hidden))
+            let all = salvage.levels(pos.into()).into_iter().filter_map(|level| level.layer);
+            all.skip(layers.len()).try_for_each(|hidden| check_hidden(pos, &hidden))
         });
         checked.into_iter().try_for_each(|result| note(result, &mut damage).map(drop))?;
         done += batch.len() as u64;

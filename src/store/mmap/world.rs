@@ -80,6 +80,10 @@ impl Writer {
         Ok(Self { lock: Some(lock), next_id, ..Self::default() })
     }
 
+    pub(super) fn skip_ids_through(&mut self, id: u64) {
+        self.next_id = self.next_id.max(id.min(MAX_ID) + 1);
+    }
+
     pub(super) fn take_id(&mut self) -> u64 {
         self.next_id += 1;
         self.next_id - 1

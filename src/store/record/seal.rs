@@ -48,6 +48,15 @@ impl Sealed<'_> {
         Ok((*compression, body))
     }
 
+    /// Whether this damaged record was `sound` once: either its checksum or all the rest agrees.
+    pub(crate) fn was(&self, sound: &[u8]) -> bool {
+        let both = self.bytes.split_last_chunk().zip(sound.split_last_chunk());
+        both.is_some_and(|((covered, &stored), (right, &checksum))| {
+            covered == right
+                || u32::from_le_bytes(stored) ^ self.salt == u32::from_le_bytes(checksum)
+        })
+    }
+
     /// Appends the record with another salt. A damaged record stays damaged.
     pub(crate) fn copy_to(&self, salt: u32, out: &mut Vec<u8>) {
         let start = out.len();

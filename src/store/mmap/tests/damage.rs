@@ -5,21 +5,22 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 
 use super::driver::{Editor, State, damage, positions, read};
+use super::recovery::{backup, check_repair};
 use super::sim::SimDisk;
-use super::{TINY, directory, open, runs};
+use super::{TINY, open, runs};
 use crate::geometry::RegionPos;
+use crate::store::mmap::MmapStore;
 use crate::store::mmap::disk::Disk;
 use crate::store::mmap::layer::{Part, Source};
 use crate::store::mmap::limits::Limits;
-use crate::store::mmap::{Backup, MmapStore, repair};
 use crate::store::{Loaded, RegionStore, StoreError, StoreErrorKind};
 
 /// Closing leaves the log as it is.
-const KEEP_LOG: Limits = Limits { closed_log_bytes: u64::MAX, ..TINY };
+pub(super) const KEEP_LOG: Limits = Limits { closed_log_bytes: u64::MAX, ..TINY };
 
 /// A closed world with a packed segment, a segment of patches and whole records, and three saves
 /// in its log. All patches have the same length.
-fn world() -> (SimDisk, Editor) {
+pub(super) fn world() -> (SimDisk, Editor) {
     let (disk, mut editor, [a, b, c, d]) = (SimDisk::default(), Editor::default(), positions());
     let store = open(&disk, KEEP_LOG).unwrap();
     (0..12).for_each(|index| editor.draw([a, b, c][usize::from(index) % 3], index, 10 + index));
@@ -80,21 +81,6 @@ fn check(disk: &SimDisk, path: &Path, state: &State) -> Option<Vec<RegionPos>> {
     Some(unreadable(&store, state, Some(path)))
 }
 
-fn backup(disk: &SimDisk) -> Backup {
-    let store = open(&disk.copy(), TINY).unwrap();
-    Backup { time: Some(u64::MAX), ..store.into() }
-}
-
-/// Repair from a fresh backup gives back every region, or names it as uncertain.
-fn check_repair(disk: &SimDisk, backup: &Backup, state: &State) {
-    let report = repair::repair(directory(disk), TINY, Some(backup), &mut |_| ()).unwrap();
-    assert!(report.set_aside.is_empty() && damage(disk).is_empty());
-    let mended = read(&open(disk, TINY).unwrap()).unwrap();
-    assert!(
-        state.iter().all(|(pos, right)| mended[pos] == *right || report.uncertain.contains(pos))
-    );
-}
-
 #[test]
 fn a_flipped_bit_anywhere_is_found_and_hits_at_most_one_region() {
     let ((sound, Editor { state, .. }), mut rng) = (world(), Rng::with_seed(0));
@@ -149,7 +135,7 @@ fn a_wiped_stretch_gives_no_wrong_pixels() {
 }
 
 /// Each record that is in use: its file, and its bytes.
-fn records(disk: &SimDisk) -> Vec<(PathBuf, Vec<u8>)> {
+pub(super) fn records(disk: &SimDisk) -> Vec<(PathBuf, Vec<u8>)> {
     let snapshot = open(disk, KEEP_LOG).unwrap().0.snapshot().unwrap();
     let (layers, _) = snapshot.find(&positions(), &[]);
     let records = layers.iter().flat_map(|layer| {
@@ -163,7 +149,7 @@ fn records(disk: &SimDisk) -> Vec<(PathBuf, Vec<u8>)> {
     records.collect()
 }
 
-fn overwrite(disk: &SimDisk, path: &Path, old: &[u8], new: &[u8]) {
+pub(super) fn overwrite(disk: &SimDisk, path: &Path, old: &[u8], new: &[u8]) {
     disk.corrupt(path, |bytes| {
         let offset = bytes.windows(old.len()).position(|bytes| bytes == old).unwrap();
         bytes[offset..][..new.len()].copy_from_slice(new);

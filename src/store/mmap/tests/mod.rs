@@ -5,6 +5,7 @@ mod driver;
 mod faults;
 mod merging;
 mod power_loss;
+mod recovery;
 mod sim;
 
 use std::sync::Arc;

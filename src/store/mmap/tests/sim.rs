@@ -236,6 +236,13 @@ impl Disk for SimDisk {
         })
     }
 
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        self.run(Operation::Remove, |media, _| {
+            media.rename(vec![(path.into(), None)]);
+            Ok(())
+        })
+    }
+
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         self.run(Operation::SyncFolder, |media, _| {
             let inside = |change: &mut Vec<Naming>| change[0].0.parent() == Some(path);

@@ -1,0 +1,130 @@
+//! Writes a copy of a world as one segment and a log.
+
+use std::sync::Arc;
+
+use super::MmapStore;
+use super::format::Key;
+use super::layer::{self, Encoded, Layer, Part, Source};
+use super::log::Log;
+use super::salvage::if_sound;
+use super::segment::{Segment, now};
+use super::snapshot::{SCAN_BATCH, Snapshot};
+use super::verify::check_tile;
+use super::world::{World, Writer};
+use crate::canvas::{Region, Rgb};
+use crate::geometry::RegionPos;
+use crate::store::{BackupReport, Progress, RegionStore, StoreError, maintenance};
+
+/// A world that a backup or a repair reads from.
+pub(crate) struct Reader {
+    pub(crate) store: Arc<dyn RegionStore>,
+    /// Its files, if it is in a folder.
+    pub(super) files: Option<Arc<Snapshot>>,
+}
+
+impl From<MmapStore> for Reader {
+    fn from(store: MmapStore) -> Self {
+        Self { files: store.0.snapshot().ok(), store: Arc::new(store) }
+    }
+}
+
+impl From<Arc<dyn RegionStore>> for Reader {
+    fn from(store: Arc<dyn RegionStore>) -> Self {
+        Self { store, files: None }
+    }
+}
+
+/// Makes `target` a copy of `source`, and stops at the first region that cannot be read.
+pub(super) fn copy(
+    source: &Reader,
+    target: &World,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<BackupReport, StoreError> {
+    let mut positions = source.store.list_regions()?;
+    positions.sort_unstable_by_key(|&pos| Key::from(pos));
+    target.write(|writer| {
+        let mut logged = Vec::new();
+        let segment = match &source.files {
+            Some(files) => copy_layers(files, &positions, target, writer, &mut logged, progress)?,
+            None => {
+                let id = writer.take_id();
+                let mut builder = target.builder(id, [id, id], now());
+                maintenance::read_all(&*source.store, &positions, progress, |region| {
+                    builder.add(region.pos().into(), &[packed(&region).layer()])
+                })?;
+                builder.finish()?
+            }
+        };
+        let mut copy = Snapshot::empty(target.background);
+        copy.segments.extend(segment.map(Arc::new));
+        if source.files.as_ref().is_none_or(|files| files.log.is_some()) {
+            let log = Log::create(&target.directory, writer.take_id(), target.background)?;
+            copy.log = Some(if logged.is_empty() { log } else { log.append(&logged)? });
+        }
+        let log_bytes = copy.log.as_ref().map_or(0, |log| log.end);
+        target.commit(writer, copy, log_bytes)
+    })?;
+    Ok(BackupReport { regions: positions.len() as u64 })
+}
+
+/// Copies the segments' layers to one segment, and the log's to `logged`. They stay apart since a
+/// layer costs less in a log, and so that the segment is the source's last fold and no more.
+fn copy_layers(
+    source: &Snapshot,
+    positions: &[RegionPos],
+    target: &World,
+    writer: &mut Writer,
+    logged: &mut Vec<(Key, Encoded)>,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Option<Segment>, StoreError> {
+    let (fold, time) = source.segments.last().map_or((0, now()), |last| last.summary.last_fold());
+    writer.skip_ids_through(fold);
+    let mut builder = target.builder(writer.take_id(), [0, fold], time);
+    let (background, mut done, total) = (source.background, 0, positions.len() as u64);
+    for batch in positions.chunks(SCAN_BATCH) {
+        let (layers, found) = source.find(batch, &Part::BOTH);
+        for (&pos, range) in batch.iter().zip(found) {
+            let named = |error: StoreError| error.with_region(pos);
+            let layers = &layers[range.map_err(named)?];
+            if layers.is_empty() {
+                return Err(maintenance::vanished(pos));
+            }
+            let region = layer::region(pos, background, layers).map_err(named)?;
+            if if_sound(check_tile(&region, layers))?.is_none() {
+                builder.add(pos.into(), &[packed(&region).layer()])?;
+                continue;
+            }
+            let in_log = layers.partition_point(|layer| matches!(layer.source, Source::Log(_)));
+            let (newer, older) = layers.split_at(in_log);
+            let newer = smallest(pos, background, newer)?;
+            logged.extend(newer.into_iter().rev().map(|layer| (pos.into(), layer)));
+            for layer in smallest(pos, background, older)? {
+                builder.add(pos.into(), &[layer.layer()])?;
+            }
+        }
+        done += batch.len() as u64;
+        progress(Progress { done, total });
+    }
+    builder.finish()
+}
+
+/// `layers` as one, or as they are if that is smaller, as patches over a packed record are.
+fn smallest(
+    pos: RegionPos,
+    background: Rgb,
+    layers: &[Layer<'_>],
+) -> Result<Vec<Encoded>, StoreError> {
+    let apart: Vec<_> = layers.iter().map(Encoded::copy).collect::<Result<_, _>>()?;
+    if apart.len() <= 1 {
+        return Ok(apart);
+    }
+    let flat = vec![Encoded::flatten(pos, background, layers)?];
+    let bytes = |all: &Vec<Encoded>| -> usize {
+        all.iter().flat_map(|layer| &layer.records).map(Vec::len).sum()
+    };
+    Ok(std::cmp::min_by_key(flat, apart, bytes))
+}
+
+fn packed(region: &Region) -> Encoded {
+    Encoded::whole(region.pos(), region.to_record(), &region.tile())
+}
