@@ -5,6 +5,8 @@
 
 #[path = "echo_server/args.rs"]
 mod args;
+#[path = "echo_server/data.rs"]
+mod data;
 #[path = "echo_server/descriptors.rs"]
 mod descriptors;
 #[path = "echo_server/hide.rs"]
@@ -30,10 +32,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use chunkwire::Rgb;
 use chunkwire::hub::Hub;
 use chunkwire::session::RoomEvent;
-use chunkwire::store::{RegionUpdate, StoreError, StoreErrorKind, Worlds};
-use chunkwire::{Region, RegionRect, Rgb, pattern};
+use chunkwire::store::{StoreError, StoreErrorKind};
 use clap::Parser;
 use tokio::net::TcpListener;
 
@@ -45,8 +47,11 @@ async fn main() -> ExitCode {
     match run(args::Args::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // The terminal may be gone.
-            _ = writeln!(stderr(), "error: {error:#}");
+            // A store's error says its cause itself. The terminal may be gone.
+            _ = match error.is::<StoreError>() {
+                true => writeln!(stderr(), "error: {error}"),
+                false => writeln!(stderr(), "error: {error:#}"),
+            };
             ExitCode::FAILURE
         }
     }
@@ -56,12 +61,7 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
     let shares = args.shares().fitted()?;
     let site = site::Site::new(args.static_dir.as_deref(), shares.files)?;
     let listener = bind(&args.listen).await?;
-    let worlds = Worlds::open(args.data.as_deref().unwrap_or("chunkwire-data".as_ref()))?;
-    // Finds a wrong folder or wrong keys now, and not when the first viewer comes.
-    let is_new = !worlds.contains("main".parse()?)?;
-    if is_new && args.data.is_none() {
-        draw_picture(&worlds)?;
-    }
+    let worlds = data::open(args.data.as_deref())?;
 
     let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone())).on_event(
         |room, event| {
@@ -101,16 +101,4 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
 
 async fn bind(address: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
-}
-
-/// Gives a first visitor something to see.
-fn draw_picture(worlds: &Worlds) -> anyhow::Result<()> {
-    let draw = |pos| {
-        let mut region = Region::new(pos, Rgb::WHITE);
-        (0..=u8::MAX).for_each(|index| region.set_chunk(&pattern::art(pos.chunk(index), 0)));
-        RegionUpdate::from(region)
-    };
-    let store = worlds.writer("main".parse()?, Rgb::WHITE)?;
-    store.save(&RegionRect::new(-4, -4, 8, 8)?.iter().map(draw).collect::<Vec<_>>())?;
-    Ok(store.close()?)
 }

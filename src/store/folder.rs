@@ -81,6 +81,13 @@ impl DataFolder {
         Ok(names)
     }
 
+    pub(super) fn check_writable(&self) -> Result<(), StoreError> {
+        // A folder that is not there yet will be made in the nearest one that is.
+        let folder = self.0.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        let probe = folder.join(format!("chunkwire-probe-{}", std::process::id()));
+        fs::write(&probe, "probe").and(fs::remove_file(&probe)).at(&self.0)
+    }
+
     pub(super) fn mark_incomplete(&self, name: WorldName) -> Result<(), StoreError> {
         match self.contains(name)? {
             true => Ok(()),

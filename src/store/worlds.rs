@@ -99,6 +99,20 @@ impl Worlds {
         }
     }
 
+    /// Checks that worlds could be saved here, by writing something small and deleting it. On object
+    /// storage it also checks that conditional writes are honoured.
+    ///
+    /// # Errors
+    /// With the cause. [`Invalid`](super::StoreErrorKind::Invalid) says that the keys or the service
+    /// will not do.
+    pub fn check_writable(&self) -> Result<(), StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.check_writable(),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.check_writable(),
+        }
+    }
+
     /// Notes that a world is still to come, so that it counts as [incomplete](Survey::incomplete)
     /// until a [`backup`](Self::backup) or [`create`](Self::create) of it ends, well or badly. Mark
     /// all the worlds of a backup first, and one that is killed between two of them shows it.

@@ -8,6 +8,7 @@ mod hiding;
 mod hub;
 mod serving;
 mod sockets;
+mod starting;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

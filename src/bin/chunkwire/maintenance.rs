@@ -164,7 +164,7 @@ fn require_sound(name: WorldName, damage: &[StoreError]) -> Result<()> {
     list_damage(name, damage)?;
     ensure!(
         damage.is_empty(),
-        "damaged in {}; see `chunkwire repair`",
+        "damaged in {}; mend a folder with `chunkwire repair`, or restore a copy with `chunkwire backup`",
         count(damage.len(), "place")
     );
     Ok(())

@@ -58,7 +58,6 @@ impl Bucket {
 
     /// Checks that the keys may write and delete, and that the service honours conditional writes.
     /// This needs no world, and leaves nothing behind.
-    #[allow(dead_code)]
     pub(in crate::store) fn check_writable(&self) -> Result<(), StoreError> {
         let objects = Arc::clone(&self.objects);
         let path = self.prefix.clone().join(descriptor::unique("probe"));
