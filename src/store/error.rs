@@ -37,6 +37,8 @@ pub enum StoreErrorKind {
     NewerFormat,
     /// The call or its settings are wrong, such as a save to a store opened for reading.
     Invalid,
+    /// This store does not have the method that was called.
+    Unsupported,
 }
 
 impl StoreError {
@@ -52,6 +54,10 @@ impl StoreError {
 
     pub(super) fn invalid(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::new(StoreErrorKind::Invalid, cause)
+    }
+
+    pub(super) fn unsupported(lack: &str) -> Self {
+        Self::new(StoreErrorKind::Unsupported, format!("this store {lack}"))
     }
 
     /// Names the file, folder or URL.
@@ -107,7 +113,7 @@ impl fmt::Display for StoreError {
             StoreErrorKind::InUse => "world in use: ",
             StoreErrorKind::Fenced => "fenced: ",
             StoreErrorKind::NewerFormat => "newer format: ",
-            StoreErrorKind::Io | StoreErrorKind::Invalid => "",
+            StoreErrorKind::Io | StoreErrorKind::Invalid | StoreErrorKind::Unsupported => "",
         })?;
         fmt::Display::fmt(self.cause(), f)
     }

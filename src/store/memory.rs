@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use parking_lot::RwLock;
 
-use super::{Loaded, RegionStore, RegionUpdate, StoreError};
+use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};
 use crate::canvas::{LodTile, Region, Rgb};
 use crate::geometry::RegionPos;
 
@@ -11,12 +11,14 @@ use crate::geometry::RegionPos;
 pub struct MemoryStore {
     background: Rgb,
     regions: RwLock<HashMap<RegionPos, Region>>,
+    /// `None` until anything has been saved.
+    metadata: RwLock<Option<Metadata>>,
 }
 
 impl MemoryStore {
     /// An empty world.
     pub fn new(background: Rgb) -> Self {
-        Self { background, regions: RwLock::default() }
+        Self { background, regions: RwLock::default(), metadata: RwLock::default() }
     }
 
     fn load<T>(&self, positions: &[RegionPos], take: impl Fn(&Region) -> T) -> Vec<Loaded<T>> {
@@ -48,10 +50,24 @@ impl RegionStore for MemoryStore {
             })
             .collect();
         self.regions.write().extend(regions);
+        self.metadata.write().get_or_insert_default();
         Ok(())
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
         Ok(self.regions.read().keys().copied().collect())
+    }
+
+    fn is_new(&self) -> Result<bool, StoreError> {
+        Ok(self.metadata.read().is_none())
+    }
+
+    fn metadata(&self) -> Result<Metadata, StoreError> {
+        Ok(self.metadata.read().clone().unwrap_or_default())
+    }
+
+    fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        *self.metadata.write() = Some(metadata.clone());
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod error;
 mod folder;
 mod maintenance;
 mod memory;
+mod metadata;
 mod mmap;
 mod record;
 #[cfg(feature = "s3")]
@@ -17,6 +18,7 @@ pub use maintenance::{
     BackupReport, CompactReport, NewWorld, Progress, RepairReport, Survey, VerifyReport,
 };
 pub use memory::MemoryStore;
+pub use metadata::Metadata;
 pub use mmap::MmapStore;
 #[cfg(feature = "s3")]
 pub use s3::{S3Config, S3Store};
@@ -71,6 +73,33 @@ pub trait RegionStore: Send + Sync {
     /// Saves that returned stay durable even if this fails.
     fn close(&self) -> Result<(), StoreError> {
         Ok(())
+    }
+
+    /// Whether there is no such world yet: the first save creates it.
+    ///
+    /// # Errors
+    /// By default, [`StoreErrorKind::Unsupported`].
+    fn is_new(&self) -> Result<bool, StoreError> {
+        Err(StoreError::unsupported("cannot tell whether its world is new"))
+    }
+
+    /// The world's metadata, which is empty until some is saved.
+    ///
+    /// # Errors
+    /// If it cannot be read: never empty instead. By default, [`StoreErrorKind::Unsupported`].
+    fn metadata(&self) -> Result<Metadata, StoreError> {
+        Err(StoreError::unsupported("keeps no metadata"))
+    }
+
+    /// Replaces all of the metadata at once, and returns once that is durable. It creates a world
+    /// that is new.
+    ///
+    /// # Errors
+    /// After an error, the store may later show the old metadata or the new. By default,
+    /// [`StoreErrorKind::Unsupported`].
+    fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        let _ = metadata;
+        Err(StoreError::unsupported("keeps no metadata"))
     }
 
     /// One region, blank if it is absent.
@@ -152,6 +181,18 @@ impl<S: RegionStore + ?Sized> RegionStore for std::sync::Arc<S> {
 
     fn close(&self) -> Result<(), StoreError> {
         (**self).close()
+    }
+
+    fn is_new(&self) -> Result<bool, StoreError> {
+        (**self).is_new()
+    }
+
+    fn metadata(&self) -> Result<Metadata, StoreError> {
+        (**self).metadata()
+    }
+
+    fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        (**self).save_metadata(metadata)
     }
 
     fn region(&self, pos: RegionPos) -> Result<Region, StoreError> {
