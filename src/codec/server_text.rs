@@ -8,6 +8,9 @@ use super::error::{DecodeError, Problem};
 use super::{ChatFormat, Codec, Rank};
 
 const ADMIN_LOG_PREFIX: &str = "DEV";
+/// The official client takes an admin's nick and line for HTML. The ampersand comes first.
+const ENTITIES: [(&str, &str); 4] =
+    [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;")];
 
 /// A text message from a server.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +18,7 @@ const ADMIN_LOG_PREFIX: &str = "DEV";
 pub enum ServerText<'a> {
     /// The server's own words. Plain chat has no structure, so all of it decodes to this.
     Info(Cow<'a, str>),
-    /// A player's words.
+    /// A player's words. They are text: in JSON, where an admin's count as HTML, those are escaped.
     Chat {
         /// The player's id.
         player: u32,
@@ -126,6 +129,7 @@ impl ServerText<'_> {
                     .to_string()
             }
             Self::Chat { player, nick, rank, message } => {
+                let (nick, message) = (escape(nick, *rank), escape(message, *rank));
                 let data = json!({"senderID": player, "nick": nick, "rank": *rank as u8, "message": message});
                 json!({"sender": "player", "type": "message", "data": data}).to_string()
             }
@@ -162,6 +166,16 @@ impl ServerText<'_> {
         };
         json.into()
     }
+}
+
+fn escape(text: &str, rank: Rank) -> String {
+    let entities = ENTITIES.iter().filter(|_| rank == Rank::Admin);
+    entities.fold(text.into(), |text, (plain, entity)| text.replace(plain, entity))
+}
+
+fn unescape(html: &str, rank: Rank) -> String {
+    let entities = ENTITIES.iter().rev().filter(|_| rank == Rank::Admin);
+    entities.fold(html.into(), |html, (plain, entity)| html.replace(entity, plain))
 }
 
 /// A message with its fields in the order given, which a [`Value`] would not keep.
@@ -202,8 +216,8 @@ impl Codec {
             (Some("player"), _) => ServerText::Chat {
                 rank: data.rank()?,
                 player: data.number("senderID")?,
-                nick: data.text("nick")?,
-                message: words?,
+                nick: unescape(&data.text("nick")?, data.rank()?).into(),
+                message: unescape(&words?, data.rank()?).into(),
             },
             (_, Some("whisperSent")) => {
                 ServerText::WhisperSent { to: data.number("targetID")?, message: words? }

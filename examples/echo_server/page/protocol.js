@@ -161,10 +161,21 @@ export function decode(message, on) {
  * @returns {{ nick?: string, text: string }}
  */
 export function decodeText(message) {
-  const { sender, data } = JSON.parse(message);
+  const { sender, type, data } = JSON.parse(message);
   const text = String(data?.message ?? "");
-  return sender === "player" ? { nick: String(data.nick), text } : { text };
+  if (sender !== "player") return { text };
+  // An admin's chat counts as HTML, so the server escapes it.
+  const plain = type === "message" && data.rank === 3 ? unescapeHtml : String;
+  return { nick: plain(String(data.nick)), text: plain(text) };
 }
+
+/** @type {(html: string) => string} */
+const unescapeHtml = (html) =>
+  html
+    .replaceAll("&lt;", "<")
+    .replaceAll("&gt;", ">")
+    .replaceAll("&quot;", '"')
+    .replaceAll("&amp;", "&");
 
 /**
  * Joins numbers, each given with its size in bytes.
