@@ -8,6 +8,11 @@ use std::sync::Arc;
 #[expect(clippy::exhaustive_structs, reason = "complete by definition")]
 pub struct ViewerId(pub u32);
 
+impl ViewerId {
+    /// The id under which a [hub](crate::hub)'s host edits. No player of a hub has it.
+    pub const HOST: Self = Self(0);
+}
+
 impl fmt::Display for ViewerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -157,7 +157,7 @@ impl Batcher {
     }
 
     /// Moves the waiting pixels into the log.
-    pub(super) fn announce_pixels(&mut self) {
+    pub(crate) fn announce_pixels(&mut self) {
         let pixels = std::mem::take(&mut self.log.pixels);
         (self.log.pixel_chunks, self.log.indexed) = Default::default();
         if !pixels.is_empty() {

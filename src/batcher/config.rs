@@ -23,6 +23,7 @@ pub struct BatcherConfig {
     pub(super) save_delay: Duration,
     pub(super) load_retry_timeout: Duration,
     pub(super) stall_timeout: Duration,
+    pub(super) report_edits: bool,
 }
 
 impl Default for BatcherConfig {
@@ -41,6 +42,7 @@ impl Default for BatcherConfig {
             save_delay: Duration::from_millis(250),
             load_retry_timeout: Duration::from_secs(30),
             stall_timeout: Duration::from_secs(30),
+            report_edits: false,
         }
     }
 }
@@ -131,5 +133,12 @@ impl BatcherConfig {
     #[must_use]
     pub fn stall_timeout(self, timeout: Duration) -> Self {
         Self { stall_timeout: timeout, ..self }
+    }
+
+    /// Whether each edit that changes the world makes an [`Event::Applied`](super::Event::Applied).
+    /// That costs one more copy of its chunk. Default: no.
+    #[must_use]
+    pub fn report_edits(self, report: bool) -> Self {
+        Self { report_edits: report, ..self }
     }
 }

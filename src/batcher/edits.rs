@@ -1,10 +1,11 @@
 //! Admitting edits, holding them while their region loads, and applying them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::viewer::Blocked;
-use super::{Batcher, Event, Map, Refusal, RequestError};
+use super::{AppliedEdit, Batcher, Change, Event, Map, Refusal, RequestError};
 use crate::canvas::{Edit, Pixels};
 use crate::codec::{PixelUpdate, ServerPacket};
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
@@ -48,14 +49,21 @@ impl OwnedEdit {
     }
 }
 
-struct Queued {
-    number: u64,
-    author: ViewerId,
-    edit: OwnedEdit,
+/// Who makes an edit, and on what terms.
+struct Editor {
+    viewer: ViewerId,
+    /// Kept only if edits are reported.
+    author: Option<Arc<str>>,
     protection: Protection,
-    /// The author had asked for the chunk before. That request waits here, and not in its wants,
+    /// The viewer had asked for the chunk before. That request waits here, and not in its wants,
     /// so that one made after the edit gets an answer of its own.
     answer_first: bool,
+}
+
+struct Queued {
+    number: u64,
+    editor: Editor,
+    edit: OwnedEdit,
 }
 
 /// Edits to regions that are not cached.
@@ -103,8 +111,8 @@ impl Queue {
             .get(&pos)
             .into_iter()
             .flatten()
-            .filter(|queued| queued.answer_first)
-            .map(|queued| queued.author)
+            .filter(|queued| queued.editor.answer_first)
+            .map(|queued| queued.editor.viewer)
             .collect()
     }
 
@@ -118,26 +126,14 @@ impl Queue {
             && (self.regions.len() < regions || self.awaits(pos))
     }
 
-    fn push(
-        &mut self,
-        author: ViewerId,
-        edit: Edit<'_>,
-        protection: Protection,
-        answer_first: bool,
-    ) {
+    fn push(&mut self, editor: Editor, edit: Edit<'_>) {
         let pos = edit.chunk().region();
         let edits = self.regions.entry(pos).or_default();
         if edits.is_empty() {
             self.to_load.push_back(pos);
         }
-        edits.push(Queued {
-            number: self.next_number,
-            author,
-            edit: OwnedEdit::new(edit),
-            protection,
-            answer_first,
-        });
-        *self.authors.entry(author).or_default() += 1;
+        *self.authors.entry(editor.viewer).or_default() += 1;
+        edits.push(Queued { number: self.next_number, editor, edit: OwnedEdit::new(edit) });
         self.next_number += 1;
         self.len += 1;
     }
@@ -147,7 +143,7 @@ impl Queue {
         self.to_load.retain(|&other| other != pos);
         self.len -= edits.len();
         for queued in &edits {
-            self.authors.entry(queued.author).and_modify(|count| *count -= 1);
+            self.authors.entry(queued.editor.viewer).and_modify(|count| *count -= 1);
         }
         self.authors.retain(|_, count| *count > 0);
         edits
@@ -169,84 +165,119 @@ impl Batcher {
         protection: Protection,
         now: Instant,
     ) -> Result<(), RequestError> {
-        let chunk = edit.chunk();
-        let (pos, index) = (chunk.region(), chunk.index());
-        let full = self.cache.is_unsaved_over(self.config.max_unsaved_bytes);
-        if let Some(reason) = self.saves.refusal(full) {
-            self.refuse(author, chunk, reason);
+        self.handle_edit_by(author, None, edit, protection, now)
+    }
+
+    /// Like [`handle_edit`](Self::handle_edit), with a name for the author that outlasts its
+    /// connection. [`AppliedEdit`] carries it.
+    ///
+    /// # Errors
+    /// [`RequestError::Busy`] if too many edits wait for loads or for a save.
+    pub fn handle_edit_by(
+        &mut self,
+        viewer: ViewerId,
+        author: Option<&Arc<str>>,
+        edit: Edit<'_>,
+        protection: Protection,
+        now: Instant,
+    ) -> Result<(), RequestError> {
+        let (chunk, pos) = (edit.chunk(), edit.chunk().region());
+        if let Some(reason) = self.admit_edit(viewer, chunk)? {
+            self.refuse(viewer, chunk, reason);
             return Ok(());
         }
-        let cached = self.cache.region(pos).is_some();
-        if full || !cached && !self.queued.has_room(author, pos, self.config.max_queued_edits) {
-            self.queued.blocked.insert(author);
-            return Err(RequestError::Busy);
-        }
-        let reader =
-            self.viewers.get_mut(author).filter(|viewer| viewer.chunks.mask(pos).contains(index));
-        let answer_first = reader.is_some();
-        if let Some(viewer) = reader {
-            if viewer.queue.bytes() >= self.config.max_queued_bytes {
-                viewer.blocked = Some(Blocked::Queue);
-                return Err(RequestError::Busy);
-            }
-            viewer.chunks.remove(pos, ChunkMask::from(index));
-        }
-        if cached {
-            self.apply(author, edit, protection, answer_first, now);
-        } else {
-            self.queued.push(author, edit, protection, answer_first);
+        let answer_first = self
+            .viewers
+            .get_mut(viewer)
+            .is_some_and(|viewer| viewer.chunks.remove(pos, ChunkMask::from(chunk.index())));
+        let author = author.filter(|_| self.config.report_edits).cloned();
+        let editor = Editor { viewer, author, protection, answer_first };
+        match self.cache.region(pos) {
+            Some(_) => self.apply(editor, edit, now),
+            None => self.queued.push(editor, edit),
         }
         Ok(())
     }
 
+    /// What would become of an edit of `chunk` now: `Busy`, a refusal, or neither.
+    #[inline]
+    pub(crate) fn admit_edit(
+        &mut self,
+        id: ViewerId,
+        chunk: ChunkPos,
+    ) -> Result<Option<Refusal>, RequestError> {
+        let pos = chunk.region();
+        let full = self.cache.is_unsaved_over(self.config.max_unsaved_bytes);
+        if let Some(reason) = self.saves.refusal(full) {
+            return Ok(Some(reason));
+        }
+        if full
+            || !self.is_cached(pos) && !self.queued.has_room(id, pos, self.config.max_queued_edits)
+        {
+            self.queued.blocked.insert(id);
+            return Err(RequestError::Busy);
+        }
+        if let Some(viewer) = self.viewers.get_mut(id)
+            && viewer.queue.bytes() >= self.config.max_queued_bytes
+            && viewer.chunks.mask(pos).contains(chunk.index())
+        {
+            viewer.blocked = Some(Blocked::Queue);
+            return Err(RequestError::Busy);
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    pub(crate) fn is_cached(&self, pos: RegionPos) -> bool {
+        self.cache.region(pos).is_some()
+    }
+
     pub(super) fn apply_queued(&mut self, pos: RegionPos, now: Instant) {
         for queued in self.queued.take(pos) {
-            self.apply(
-                queued.author,
-                queued.edit.get(),
-                queued.protection,
-                queued.answer_first,
-                now,
-            );
+            self.apply(queued.editor, queued.edit.get(), now);
         }
     }
 
     pub(super) fn refuse_queued(&mut self, pos: RegionPos) {
         for queued in self.queued.take(pos) {
-            self.refuse(queued.author, queued.edit.get().chunk(), Refusal::LoadFailed);
+            self.refuse(queued.editor.viewer, queued.edit.get().chunk(), Refusal::LoadFailed);
         }
     }
 
-    fn apply(
-        &mut self,
-        author: ViewerId,
-        edit: Edit<'_>,
-        protection: Protection,
-        answer_first: bool,
-        now: Instant,
-    ) {
+    fn apply(&mut self, editor: Editor, edit: Edit<'_>, now: Instant) {
+        let Editor { viewer: id, author, protection, answer_first } = editor;
         let pos = edit.chunk();
         let region = self.cache.region(pos.region()).expect("edits wait for their region");
-        if answer_first && let Some(viewer) = self.viewers.get_mut(author) {
-            let answer = self.hooks.lone_packet(author, region, pos.index(), Route::Single);
+        if answer_first && let Some(viewer) = self.viewers.get_mut(id) {
+            let answer = self.hooks.lone_packet(id, region, pos.index(), Route::Single);
             viewer.queue.push(self.log.end(), answer);
-            self.viewers.wake(author);
+            self.viewers.wake(id);
         }
         if self.saves.is_halted() {
-            return self.refuse(author, pos, Refusal::Halted);
+            return self.refuse(id, pos, Refusal::Halted);
         }
         if protection == Protection::Respect && region.is_protected(pos.index()) {
-            return self.refuse(author, pos, Refusal::Protected);
+            return self.refuse(id, pos, Refusal::Protected);
         }
+        let before = self.config.report_edits.then(|| region.decode(pos.index()));
         let changed = self.cache.apply(edit);
         if changed {
             self.saves.note_edit(now, self.config.save_delay);
             self.counters.edits += 1;
+            if let Some(before) = before {
+                let (time, change) = (self.clock.stamp(now), Change::of(edit, before));
+                self.events.push_back(Event::Applied(AppliedEdit {
+                    viewer: id,
+                    author,
+                    time,
+                    change,
+                }));
+            }
         }
         match edit {
             Edit::SetPixel(..) | Edit::Protect(..) if !changed => {}
             Edit::SetPixel(pos, color) => {
-                self.announce_pixel(PixelUpdate { player: author.0, pos, color }, now)
+                self.announce_pixel(PixelUpdate { player: id.0, pos, color }, now)
             }
             Edit::Protect(_, protected) => {
                 self.announce_chunk(pos, ServerPacket::Protection(pos, protected).to_bytes())

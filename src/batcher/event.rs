@@ -1,3 +1,5 @@
+use super::{AppliedEdit, ReadId};
+use crate::canvas::Region;
 use crate::geometry::{ChunkPos, RegionPos};
 use crate::hook::ViewerId;
 use crate::store::StoreError;
@@ -84,6 +86,17 @@ pub enum Event {
         id: FlushId,
         /// The outcome.
         result: Result<(), StoreError>,
+    },
+    /// An edit has changed the world. This comes only to a host that
+    /// [asks for it](super::BatcherConfig::report_edits).
+    Applied(AppliedEdit),
+    /// The answer to a [`read`](super::Batcher::read).
+    #[non_exhaustive]
+    Read {
+        /// Which read.
+        id: ReadId,
+        /// The region, or why it could not be loaded.
+        result: Result<Region, StoreError>,
     },
 }
 

@@ -185,6 +185,24 @@ impl Selection<'_> {
         mask & !left
     }
 
+    /// The region as the hooks show it.
+    pub(super) fn region(&self, region: &Region) -> Region {
+        let mut shown = region.clone();
+        for index in 0..=u8::MAX {
+            let pos = region.pos().chunk(index);
+            self.judge(pos, Source::World(region, index), |verdict| match verdict {
+                Verdict::Unchanged => {}
+                Verdict::Changed(chunk) => {
+                    let mut placed = Chunk::new(pos, *chunk.pixels());
+                    placed.set_protected(chunk.is_protected());
+                    shown.set_chunk(&placed);
+                }
+                Verdict::Cancelled => shown.set_chunk(&Chunk::filled(pos, self.background)),
+            });
+        }
+        shown
+    }
+
     /// The region's tile, averaged from its chunks as the hooks show them.
     pub(super) fn tile(&self, region: &Region) -> LodTile {
         let mut tile = region.tile();

@@ -110,7 +110,7 @@ impl Batcher {
         {
             return None;
         }
-        let sources = [Self::load_for_edits, Self::load_for_viewer, Self::load_again];
+        let sources = [Self::load_for_host, Self::load_for_viewer, Self::load_again];
         let load = sources.iter().find_map(|_| {
             self.loads.turn = (self.loads.turn + 1) % sources.len();
             sources[self.loads.turn](self)
@@ -125,10 +125,11 @@ impl Batcher {
         Some(job)
     }
 
-    fn load_for_edits(&mut self) -> Option<Load> {
+    /// For edits, and for the host's reads.
+    fn load_for_host(&mut self) -> Option<Load> {
         let mut load = self.loads.begin(Layer::Pixels, None);
         while load.positions.len() < REGIONS_PER_JOB
-            && let Some(pos) = self.queued.to_load.pop_front()
+            && let Some(pos) = self.queued.to_load.pop_front().or_else(|| self.reads.next_to_load())
         {
             self.loads.claim(&mut load, pos);
         }
@@ -186,6 +187,7 @@ impl Batcher {
                     continue;
                 }
                 if self.queued.awaits(pos)
+                    || self.reads.awaits(pos)
                     || self.viewers.iter().any(|viewer| awaits(viewer, load.layer, pos))
                 {
                     load.positions.push(pos);
@@ -263,7 +265,10 @@ impl Batcher {
             woken
         });
         if layer == Layer::Pixels {
-            arrived.into_iter().for_each(|pos| self.apply_queued(pos, now));
+            for pos in arrived {
+                self.apply_queued(pos, now);
+                self.answer_reads(pos, None);
+            }
         }
         failed.into_iter().for_each(|(pos, error)| self.give_up(layer, pos, error));
         if !load.positions.is_empty() {
@@ -301,6 +306,7 @@ impl Batcher {
         if pixels {
             self.fail_flushes_of(pos, &error);
             self.refuse_queued(pos);
+            self.answer_reads(pos, Some(&error));
         }
         if error.kind() == StoreErrorKind::Fenced {
             self.halt(error);

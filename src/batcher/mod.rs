@@ -1,6 +1,7 @@
 //! One world's traffic: requests and edits in, size-capped messages and store jobs out.
 
 mod announcements;
+mod applied;
 mod budget;
 mod cache;
 mod config;
@@ -9,7 +10,10 @@ mod event;
 mod hooks;
 mod job;
 mod loads;
+mod outbox;
+mod post;
 mod push;
+mod reads;
 mod replies;
 mod requests;
 mod saves;
@@ -23,13 +27,15 @@ mod window;
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+pub use applied::{AppliedEdit, Change};
 pub use budget::CacheBudget;
 pub use config::BatcherConfig;
 pub use edits::Protection;
 pub use event::{CloseReason, Event, FlushId, Refusal, RequestError};
 pub use job::{Completion, Job, JobKind};
+pub use reads::ReadId;
 pub use stats::Stats;
 pub use transmit::Transmit;
 
@@ -68,6 +74,8 @@ pub struct Batcher {
     cache: cache::Cache,
     loads: loads::Loads,
     queued: edits::Queue,
+    reads: reads::Reads,
+    clock: applied::Clock,
     log: announcements::Log,
     saves: saves::Saves,
     hooks: hooks::Hooks,
@@ -85,6 +93,8 @@ impl Batcher {
             cache: cache::Cache::new(config.cache.clone()),
             loads: loads::Loads::default(),
             queued: edits::Queue::default(),
+            reads: reads::Reads::default(),
+            clock: applied::Clock::default(),
             log: announcements::Log::default(),
             saves: saves::Saves::default(),
             hooks: hooks::Hooks::new(world, background),
@@ -110,6 +120,21 @@ impl Batcher {
         self.hooks.add(hook);
     }
 
+    /// Says what the wall clock shows at `now`, for the times of [applied edits](AppliedEdit). Call
+    /// it again now and then, since the two clocks drift. Until the first call it is 1970.
+    pub fn set_clock(&mut self, now: Instant, time: SystemTime) {
+        self.clock.set(now, time);
+    }
+
+    pub(crate) fn reports_edits(&self) -> bool {
+        self.config.report_edits
+    }
+
+    /// Whether any edit has changed the world since this was made.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.counters.edits > 0
+    }
+
     /// Admits a viewer, who hears of every edit from now on. Does nothing if it is there already.
     pub fn add_viewer(&mut self, viewer: ViewerId) {
         self.viewers.add(viewer, self.log.end(), self.config.window_bytes);
@@ -121,7 +146,7 @@ impl Batcher {
         self.queued.blocked.remove(&viewer);
     }
 
-    /// A copy of a chunk as it is now, if its region is cached. Otherwise the store has it.
+    /// A copy of a chunk as it is now, if its region is cached. [`read`](Self::read) gets any.
     pub fn snapshot(&self, pos: ChunkPos) -> Option<Chunk> {
         Some(self.cache.region(pos.region())?.decode(pos.index()))
     }

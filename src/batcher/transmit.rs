@@ -1,6 +1,6 @@
 //! Taking turns to send, and choosing what a viewer gets next.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 
@@ -8,6 +8,7 @@ use super::announcements::Log;
 use super::replies::Replies;
 use super::viewer::Blocked;
 use super::{Batcher, CloseReason, Event};
+use crate::codec::Message;
 use crate::hook::ViewerId;
 
 /// One binary message for one viewer.
@@ -24,6 +25,12 @@ impl Batcher {
     /// Builds the next message, for a viewer whose window has room. Send each viewer's messages in
     /// order, and drop none: the window bounds how many a host has to hold.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
+        let (viewer, Message::Binary(bytes) | Message::Text(bytes)) = self.poll_message(now)?;
+        Some(Transmit { viewer, bytes })
+    }
+
+    /// The same for a session, whose messages may be text.
+    pub(crate) fn poll_message(&mut self, now: Instant) -> Option<(ViewerId, Message)> {
         while let Some(viewer) = self.viewers.next_to_send() {
             let (id, config) = (viewer.id, &self.config);
             if !viewer.window.has_room() {
@@ -51,13 +58,16 @@ impl Batcher {
                 viewer.blocked = None;
                 self.events.push_back(Event::Resume { viewer: id });
             }
-            let Some(bytes) = message else {
+            let Some(message) = message else {
                 self.viewers.wake_to_load(id);
                 continue;
             };
-            self.charge(id, bytes.len(), now);
+            viewer.window.give(message.bytes().len(), now);
+            self.counters.messages += 1;
+            self.counters.message_bytes += message.bytes().len() as u64;
+            self.plan_sweep(now);
             self.viewers.wake(id);
-            return Some(Transmit { viewer: id, bytes });
+            return Some((id, message));
         }
         self.trim_cache();
         None
@@ -71,28 +81,6 @@ impl Batcher {
             self.viewers.wake(viewer);
         }
     }
-
-    /// Counts a message against a viewer's window. Sessions send theirs through the same window.
-    pub(crate) fn charge(&mut self, viewer: ViewerId, bytes: usize, now: Instant) {
-        if let Some(viewer) = self.viewers.get_mut(viewer) {
-            viewer.window.give(bytes, now);
-            self.counters.messages += 1;
-            self.counters.message_bytes += bytes as u64;
-            self.plan_sweep(now);
-        }
-    }
-
-    pub(crate) fn tick(&self) -> Duration {
-        self.config.tick
-    }
-
-    pub(crate) fn max_message_bytes(&self) -> usize {
-        self.config.max_message_bytes
-    }
-
-    pub(crate) fn has_room(&self, viewer: ViewerId) -> bool {
-        self.viewers.get(viewer).is_some_and(|viewer| viewer.window.has_room())
-    }
 }
 
 /// Queued messages keep their place among the announcements, and nothing that is built now may
@@ -101,11 +89,11 @@ impl Batcher {
 ///
 /// An answer may thus be newer than announcements that follow it. That is safe: replaying edits in
 /// order over a chunk that already has them ends at the same chunk.
-fn next_message(replies: &mut Replies<'_>, log: &Log) -> Option<Bytes> {
+fn next_message(replies: &mut Replies<'_>, log: &Log) -> Option<Message> {
     if replies.viewer.update_streak >= replies.cap && replies.viewer.queue.is_empty() {
         replies.viewer.update_streak = 0;
         if let Some(message) = replies.answer().or_else(|| replies.resend()) {
-            return Some(message);
+            return Some(Message::Binary(message));
         }
     }
     let update = loop {
@@ -120,5 +108,5 @@ fn next_message(replies: &mut Replies<'_>, log: &Log) -> Option<Bytes> {
     };
     replies.viewer.update_streak =
         update.as_ref().map_or(0, |message| replies.viewer.update_streak + message.len());
-    update.or_else(|| replies.answer())
+    update.or_else(|| replies.answer()).map(Message::Binary)
 }

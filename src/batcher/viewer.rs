@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use bytes::Bytes;
-
 use super::Map;
+use super::outbox::Outbox;
 use super::seen::{SeenChunks, SeenTiles};
 use super::wants::{Stage, Wants};
 use super::window::Window;
@@ -17,7 +16,7 @@ pub(super) struct Viewer {
     pub(super) window: Window,
     /// The number of the next announcement to send.
     pub(super) cursor: u64,
-    pub(super) queue: Queue,
+    pub(super) queue: Outbox,
     pub(super) chunks: Wants,
     pub(super) tiles: Wants,
     /// Chunks to send again, because their announcements could not be forwarded.
@@ -84,39 +83,6 @@ impl Viewer {
     }
 }
 
-/// Messages built ahead of the window. Each follows the announcements made before it was queued.
-#[derive(Default)]
-pub(super) struct Queue {
-    messages: VecDeque<(u64, Bytes)>,
-    bytes: usize,
-}
-
-impl Queue {
-    const OVERHEAD_BYTES: usize = 64;
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.messages.is_empty()
-    }
-
-    pub(super) fn push(&mut self, after: u64, message: Bytes) {
-        self.bytes += message.len() + Self::OVERHEAD_BYTES;
-        self.messages.push_back((after, message));
-    }
-
-    pub(super) fn pop(&mut self, cursor: u64) -> Option<Bytes> {
-        let (_, message) = self.messages.pop_front_if(|(after, _)| *after <= cursor)?;
-        self.bytes -= message.len() + Self::OVERHEAD_BYTES;
-        if self.is_empty() {
-            self.messages.shrink_to(16);
-        }
-        Some(message)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Viewers {
     viewers: BTreeMap<ViewerId, Box<Viewer>>,
@@ -134,7 +100,7 @@ impl Viewers {
                 id,
                 window: Window::new(window_bytes),
                 cursor,
-                queue: Queue::default(),
+                queue: Outbox::default(),
                 chunks: Wants::default(),
                 tiles: Wants::default(),
                 stale: Wants::default(),

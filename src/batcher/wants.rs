@@ -1,7 +1,6 @@
 //! What a viewer awaits: a mask for each region, in the order asked.
 
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
 
 use super::Map;
 use crate::geometry::{ChunkMask, RegionPos};
@@ -58,21 +57,23 @@ impl Wants {
         want.mask |= mask;
     }
 
-    pub(super) fn remove(&mut self, pos: RegionPos, mask: ChunkMask) {
-        let Entry::Occupied(mut entry) = self.wants.entry(pos) else { return };
-        let want = entry.get_mut();
-        self.chunks -= (want.mask & mask).len();
+    /// Returns whether any of it was wanted.
+    pub(super) fn remove(&mut self, pos: RegionPos, mask: ChunkMask) -> bool {
+        let Some(want) = self.wants.get_mut(&pos) else { return false };
+        let removed = (want.mask & mask).len();
+        self.chunks -= removed;
         want.mask = want.mask & !mask;
         if want.mask.is_empty() {
-            let want = entry.remove();
             if let Some(line) = self.lines.get_mut(want.stage as usize) {
                 line.remove(&want.order);
             }
+            self.wants.remove(&pos);
             // An idle viewer should not keep the memory of its largest request.
             if self.wants.is_empty() && self.wants.capacity() > 64 {
                 *self = Self::default();
             }
         }
+        removed > 0
     }
 
     /// Moves a region to `stage`, and returns whether it is wanted at all.

@@ -1,32 +1,48 @@
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::LiveRoom;
 use crate::batcher::{BatcherConfig, LONGEST};
-use crate::session::{Room, RoomEvent, SessionConfig};
+use crate::canvas::WorldName;
+use crate::session::{Room, RoomEvent, SessionConfig, Visitor};
 
 /// A [`Hub`](super::Hub)'s limits, and the settings of all its worlds.
 #[derive(Clone, Debug)]
 pub struct HubConfig {
     pub(super) batcher: BatcherConfig,
     pub(super) session: SessionConfig,
-    pub(super) handlers: Handlers,
+    pub(super) hooks: Hooks,
     pub(super) threads: usize,
     pub(super) max_connections: usize,
     pub(super) max_worlds: usize,
     pub(super) join_timeout: Duration,
+    pub(super) token_timeout: Duration,
     pub(super) idle_timeout: Duration,
     pub(super) shutdown_timeout: Duration,
 }
 
-type Handler = dyn Fn(&mut Room, &RoomEvent) + Send + Sync;
+type Handler = dyn Fn(&mut LiveRoom<'_>, &RoomEvent) + Send + Sync;
+type Tuner = dyn Fn(WorldName, BatcherConfig) -> BatcherConfig + Send + Sync;
+type Doorman = dyn Fn(&mut Visitor) -> Result<(), String> + Send + Sync;
+type Verdict = Pin<Box<dyn Future<Output = Result<Visitor, String>> + Send>>;
+pub(super) type Check<T> = dyn Fn(Visitor, T) -> Verdict + Send + Sync;
 
+/// The host's code.
 #[derive(Clone, Default)]
-pub(super) struct Handlers(pub(super) Vec<Arc<Handler>>);
+pub(super) struct Hooks {
+    pub(super) handlers: Vec<Arc<Handler>>,
+    pub(super) reads_metadata: bool,
+    tuners: Vec<Arc<Tuner>>,
+    pub(super) on_connect: Vec<Arc<Doorman>>,
+    pub(super) on_token: Vec<Arc<Check<String>>>,
+    pub(super) on_join: Vec<Arc<Check<WorldName>>>,
+}
 
-impl fmt::Debug for Handlers {
+impl fmt::Debug for Hooks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.len().fmt(f)
+        f.debug_struct("Hooks").field("handlers", &self.handlers.len()).finish_non_exhaustive()
     }
 }
 
@@ -35,11 +51,12 @@ impl Default for HubConfig {
         Self {
             batcher: BatcherConfig::default(),
             session: SessionConfig::default(),
-            handlers: Handlers::default(),
+            hooks: Hooks::default(),
             threads: 4,
             max_connections: 4_096,
             max_worlds: 4_096,
             join_timeout: Duration::from_secs(10),
+            token_timeout: Duration::from_secs(300),
             idle_timeout: Duration::from_secs(10),
             shutdown_timeout: Duration::from_secs(60),
         }
@@ -53,7 +70,21 @@ impl HubConfig {
         Self { batcher, ..self }
     }
 
-    /// The rules for players.
+    /// Lets `tune` change the Batcher's settings for each world, as it opens.
+    #[must_use]
+    pub fn batcher_for(
+        mut self,
+        tune: impl Fn(WorldName, BatcherConfig) -> BatcherConfig + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.tuners.push(Arc::new(tune));
+        self
+    }
+
+    pub(super) fn batcher_of(&self, world: WorldName) -> BatcherConfig {
+        self.hooks.tuners.iter().fold(self.batcher.clone(), |config, tune| tune(world, config))
+    }
+
+    /// The rules for players. A handler can [change them](Room::set_config) for its own world.
     #[must_use]
     pub fn session(self, session: SessionConfig) -> Self {
         Self { session, ..self }
@@ -68,12 +99,68 @@ impl HubConfig {
         mut self,
         handler: impl Fn(&mut Room, &RoomEvent) + Send + Sync + 'static,
     ) -> Self {
-        self.handlers.0.push(Arc::new(handler));
+        self.hooks.handlers.push(Arc::new(move |room, event| handler(room, event)));
         self
     }
 
-    /// The threads for loading, and as many each for saving and for opening worlds. A store with
-    /// a long round trip gains from more. Default: 4.
+    /// Like [`on_event`](Self::on_event), for a handler that needs the world's metadata, or starts
+    /// work that takes longer. With one, each world's metadata is read as it opens.
+    #[must_use]
+    pub fn on_world(
+        mut self,
+        handler: impl Fn(&mut LiveRoom<'_>, &RoomEvent) + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.handlers.push(Arc::new(handler));
+        self.hooks.reads_metadata = true;
+        self
+    }
+
+    /// Adds a quick check of each new connection, which may change what is known of it, or refuse
+    /// it with a reason that the client is shown. No lock is held.
+    #[must_use]
+    pub fn on_connect(
+        mut self,
+        check: impl Fn(&mut Visitor) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.on_connect.push(Arc::new(check));
+        self
+    }
+
+    /// Has each client asked for a token before it may join, unless it
+    /// [skips that](Visitor::skips_token). The official client shows its captcha for one. `check`
+    /// gets the token, and returns the visitor or a reason to refuse it.
+    ///
+    /// Its future is polled by [`Connection::handle_text`](super::Connection::handle_text), so it
+    /// runs on the host's own runtime, and holds up nobody else.
+    #[must_use]
+    pub fn on_token<F>(
+        mut self,
+        check: impl Fn(Visitor, String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Visitor, String>> + Send + 'static,
+    {
+        self.hooks.on_token.push(Arc::new(move |visitor, token| Box::pin(check(visitor, token))));
+        self
+    }
+
+    /// Adds a check of each join, before its world is opened. It returns the visitor, with the rank
+    /// that it is to have there, or a reason to refuse it. It runs as [`on_token`](Self::on_token)'s
+    /// does, within the [join timeout](Self::join_timeout).
+    #[must_use]
+    pub fn on_join<F>(
+        mut self,
+        check: impl Fn(Visitor, WorldName) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Visitor, String>> + Send + 'static,
+    {
+        self.hooks.on_join.push(Arc::new(move |visitor, world| Box::pin(check(visitor, world))));
+        self
+    }
+
+    /// The threads for loading, and as many each for saving, for opening worlds and for handlers'
+    /// tasks. A store with a long round trip gains from more. Default: 4.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
@@ -98,7 +185,14 @@ impl HubConfig {
         Self { join_timeout: timeout.min(LONGEST), ..self }
     }
 
-    /// How long a world stays open with no players and nothing to save. Default: 10 s.
+    /// How long a connection may take to give a token and have it checked. The join timeout starts
+    /// after that. Default: 5 minutes.
+    #[must_use]
+    pub fn token_timeout(self, timeout: Duration) -> Self {
+        Self { token_timeout: timeout.min(LONGEST), ..self }
+    }
+
+    /// How long a world stays open with no players, no handles and nothing to save. Default: 10 s.
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         Self { idle_timeout: timeout.min(LONGEST), ..self }

@@ -2,18 +2,15 @@ use std::fmt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
-
-use parking_lot::Mutex;
 
 use super::Shared;
+use super::gate::Gate;
 use super::mailbox::Mailbox;
-use super::timers::{Alarm, Key};
-use super::world::World;
+use super::world::{Guest, World};
 use crate::batcher::RequestError;
 use crate::codec::{ChatFormat, Message};
 use crate::hook::ViewerId;
-use crate::session::{Dismissal, Session};
+use crate::session::{Dismissal, Visitor};
 use crate::store::StoreError;
 
 /// One client, from the opening of its WebSocket until this is dropped.
@@ -26,8 +23,7 @@ pub struct Connection {
     hub: Arc<Shared>,
     id: ViewerId,
     mailbox: Arc<Mailbox>,
-    session: Mutex<Option<Session>>,
-    join_alarm: Key,
+    gate: Gate,
     world: OnceLock<Arc<World>>,
     /// What `outgoing` last gave, in bytes, less those reported as sent.
     handed_out: AtomicUsize,
@@ -58,10 +54,32 @@ pub enum Closed {
     /// The hub is shutting down.
     #[error("the server is shutting down")]
     ShuttingDown,
+    /// One of the host's checks has turned it away, for this reason.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl Closed {
+    /// The code and the reason for the WebSocket's close frame, cut to fit one.
+    pub fn close_frame(&self) -> (u16, String) {
+        let code = match self {
+            Self::ShuttingDown => 1001,
+            Self::Dismissed(_) | Self::JoinTimeout | Self::Refused(_) => 1008,
+            _ => 1013,
+        };
+        let mut reason = self.to_string();
+        // A control frame holds 125 bytes, of which the code takes two.
+        reason.truncate(reason.floor_char_boundary(123));
+        (code, reason)
+    }
 }
 
 impl Connection {
-    pub(super) fn new(hub: &Arc<Shared>, chat: ChatFormat) -> Result<Self, Closed> {
+    pub(super) fn new(
+        hub: &Arc<Shared>,
+        chat: ChatFormat,
+        visitor: Visitor,
+    ) -> Result<Self, Closed> {
         if hub.registry.is_stopping() {
             return Err(Closed::ShuttingDown);
         }
@@ -71,20 +89,17 @@ impl Connection {
             .map_err(|_| Closed::TooManyConnections)?;
         // Ids start at 1 and skip 0 when they wrap, which leaves 0 for the host's own edits.
         let id = ViewerId(hub.last_id.fetch_add(1, Relaxed) % u32::MAX + 1);
-        let (session, mailbox) =
-            (Session::new(id, chat, &hub.config.session), Arc::new(Mailbox::default()));
-        mailbox.update(|contents| contents.messages.push(session.greeting()));
-        Ok(Self {
+        let mailbox = Arc::default();
+        let connection = Self {
             id,
-            session: Mutex::new(Some(session)),
-            join_alarm: hub
-                .timers
-                .set(Instant::now() + hub.config.join_timeout, Alarm::Join(Arc::clone(&mailbox))),
+            gate: Gate::new(hub, &mailbox, chat),
             mailbox,
             world: OnceLock::new(),
             handed_out: AtomicUsize::new(0),
             hub: Arc::clone(hub),
-        })
+        };
+        connection.gate.greet(id, visitor);
+        Ok(connection)
     }
 
     /// The player's id, which is never 0.
@@ -101,7 +116,10 @@ impl Connection {
         loop {
             self.unpaused().await?;
             let Some(world) = self.world.get() else {
-                return self.join(message).inspect_err(|reason| self.mailbox.close(reason.clone()));
+                // Boxed, so that each later message does not carry the state of a join.
+                let joined = Box::pin(self.join(message)).await;
+                joined.inspect_err(|reason| self.mailbox.close(reason.clone()))?;
+                return self.unpaused().await;
             };
             let busy = world.with_room(&self.hub, |room, now| {
                 let busy = room.handle_binary(self.id, message, now) == Err(RequestError::Busy);
@@ -117,14 +135,18 @@ impl Connection {
         }
     }
 
-    /// Takes a text message from the client. Text before the join is ignored.
+    /// Takes a text message from the client. Text before the join is ignored, unless it is the
+    /// [token](super::HubConfig::on_token) that was asked for.
     ///
     /// # Errors
     /// If the connection has ended.
     pub async fn handle_text(&self, message: &str) -> Result<(), Closed> {
         self.unpaused().await?;
-        if let Some(world) = self.world.get() {
-            world.with_room(&self.hub, |room, now| room.handle_text(self.id, message, now));
+        match self.world.get() {
+            Some(world) => {
+                _ = world.with_room(&self.hub, |room, now| room.handle_text(self.id, message, now))
+            }
+            None => Box::pin(self.gate.handle_text(message)).await?,
         }
         self.unpaused().await
     }
@@ -166,9 +188,7 @@ impl Connection {
     /// the same. A host on threads calls this when one loop ends, to free the other.
     pub fn close(&self) {
         self.mailbox.close(Closed::ByHost);
-        self.hub.timers.cancel(self.join_alarm);
-        // Once this lock is had, a join on another thread is either over or will never begin.
-        self.session.lock().take();
+        self.gate.close();
         if let Some(world) = self.world.get() {
             world.leave(&self.hub, self.id);
         }
@@ -177,19 +197,21 @@ impl Connection {
     async fn unpaused(&self) -> Result<(), Closed> {
         self.mailbox
             .wait(|contents| {
-                contents.closed.clone().map(Err).or((!contents.paused).then_some(Ok(())))
+                contents
+                    .closed
+                    .clone()
+                    .map(Err)
+                    .or((!contents.paused && contents.tasks == 0).then_some(Ok(())))
             })
             .await
     }
 
-    fn join(&self, message: &[u8]) -> Result<(), Closed> {
-        let mut unjoined = self.session.lock();
-        let Some(session) = unjoined.take() else { return Ok(()) };
-        let name = session
-            .handle_join(message)
-            .map_err(|error| Closed::Dismissed(Dismissal::BadMessage(error)))?;
-        self.hub.timers.cancel(self.join_alarm);
-        self.hub.join(name, session, &self.mailbox, &self.world)
+    async fn join(&self, message: &[u8]) -> Result<(), Closed> {
+        let enter = |name, session| {
+            self.mailbox.update(|contents| contents.paused = true);
+            self.hub.admit(name, Guest::Player(session, Arc::clone(&self.mailbox)), &self.world)
+        };
+        self.gate.handle_join(message, enter).await
     }
 }
 

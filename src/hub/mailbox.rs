@@ -1,5 +1,6 @@
-//! Where a world leaves things for one connection, and wakes it.
+//! Where a world leaves things for a connection or a handle, and wakes it.
 
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
@@ -7,32 +8,19 @@ use parking_lot::Mutex;
 use super::Closed;
 use crate::codec::Message;
 
+/// A value whose changes can be waited for.
 #[derive(Default)]
-pub(super) struct Mailbox(Mutex<(Contents, Vec<Waker>)>);
+pub(super) struct Watched<T>(Mutex<(T, Vec<Waker>)>);
 
-#[derive(Default)]
-pub(super) struct Contents {
-    /// The viewer's window bounds this.
-    pub(super) messages: Vec<Message>,
-    /// Input waits: for the world to open, or after `Busy`.
-    pub(super) paused: bool,
-    pub(super) closed: Option<Closed>,
-}
-
-impl Mailbox {
-    pub(super) fn update(&self, change: impl FnOnce(&mut Contents)) {
+impl<T> Watched<T> {
+    pub(super) fn update(&self, change: impl FnOnce(&mut T)) {
         let (contents, wakers) = &mut *self.0.lock();
         change(contents);
         wakers.drain(..).for_each(Waker::wake);
     }
 
-    /// The first reason given is the one that stays.
-    pub(super) fn close(&self, reason: Closed) {
-        self.update(|contents| _ = contents.closed.get_or_insert(reason));
-    }
-
     /// Waits until `take` finds something.
-    pub(super) async fn wait<T>(&self, mut take: impl FnMut(&mut Contents) -> Option<T>) -> T {
+    pub(super) async fn wait<U>(&self, mut take: impl FnMut(&mut T) -> Option<U>) -> U {
         std::future::poll_fn(|context| {
             let (contents, wakers) = &mut *self.0.lock();
             let found = take(contents);
@@ -42,5 +30,49 @@ impl Mailbox {
             found.map_or(Poll::Pending, Poll::Ready)
         })
         .await
+    }
+}
+
+pub(super) type Mailbox = Watched<Contents>;
+
+#[derive(Default)]
+pub(super) struct Contents {
+    /// The viewer's window bounds this.
+    pub(super) messages: Vec<Message>,
+    /// Input waits: for the world to open, or after `Busy`.
+    pub(super) paused: bool,
+    /// Input also waits for this many tasks.
+    pub(super) tasks: usize,
+    pub(super) closed: Option<Closed>,
+}
+
+impl Mailbox {
+    /// The first reason given is the one that stays.
+    pub(super) fn close(&self, reason: Closed) {
+        self.update(|contents| _ = contents.closed.get_or_insert(reason));
+    }
+
+    pub(super) fn send(&self, messages: impl IntoIterator<Item = Message>) {
+        self.update(|contents| contents.messages.extend(messages));
+    }
+}
+
+/// The sending half of one answer. If it is dropped, the answer is `None`.
+pub(super) struct Reply<T>(Arc<Watched<Option<Option<T>>>>);
+
+pub(super) fn reply<T>() -> (Reply<T>, impl Future<Output = Option<T>>) {
+    let shared = Arc::new(Watched::default());
+    (Reply(Arc::clone(&shared)), async move { shared.wait(Option::take).await })
+}
+
+impl<T> Reply<T> {
+    pub(super) fn send(self, value: T) {
+        self.0.update(|answer| *answer = Some(Some(value)));
+    }
+}
+
+impl<T> Drop for Reply<T> {
+    fn drop(&mut self) {
+        self.0.update(|answer| _ = answer.get_or_insert(None));
     }
 }

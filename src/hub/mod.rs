@@ -6,23 +6,31 @@
 
 mod config;
 mod connection;
+mod gate;
+mod handle;
+mod keeper;
+mod live;
 mod mailbox;
 mod open;
 mod registry;
+mod tasks;
 mod timers;
+mod waiters;
 mod world;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 pub use config::HubConfig;
 pub use connection::{Closed, Connection};
+pub use handle::{WorldError, WorldHandle};
+pub use live::LiveRoom;
 
 use crate::batcher::Stats;
 use crate::canvas::WorldName;
 use crate::codec::ChatFormat;
-use crate::session::Room;
+use crate::session::{Room, Visitor};
 use crate::store::{RegionStore, StoreError};
 use crate::worker::{Pool, Workers};
 
@@ -41,6 +49,7 @@ struct Shared {
     workers: Workers,
     /// Opens and closes stores, which can take long.
     doors: Pool,
+    tasks: tasks::Tasks,
     registry: registry::Registry,
     timers: timers::Timers,
     connections: AtomicUsize,
@@ -91,6 +100,7 @@ impl Hub {
             open: Box::new(open),
             workers: Workers::new(config.threads)?,
             doors: Pool::new("chunkwire-open", config.threads)?,
+            tasks: tasks::Tasks::new(config.threads),
             registry: registry::Registry::default(),
             timers: timers::Timers::default(),
             connections: AtomicUsize::new(0),
@@ -101,14 +111,33 @@ impl Hub {
         Ok(hub)
     }
 
-    /// Admits a client whose WebSocket has just opened. Get `chat` from its URL, with
-    /// [`ChatFormat::from_query`]. To act on what else you know of it, such as an account, file
-    /// that under [`Connection::id`] and look it up when the player has [joined](crate::session::RoomEvent::Joined).
+    /// Admits a client of which nothing is known. See [`connect_as`](Self::connect_as).
     ///
     /// # Errors
     /// If there are too many connections, or the hub is shutting down.
     pub fn connect(&self, chat: ChatFormat) -> Result<Connection, Closed> {
-        Connection::new(&self.0, chat)
+        self.connect_as(chat, Visitor::default())
+    }
+
+    /// Admits a client whose WebSocket has just opened. Get `chat` from its URL, with
+    /// [`ChatFormat::from_query`]. One that the host [refuses](HubConfig::on_connect) gets a
+    /// connection too, which gives it the reason and ends.
+    ///
+    /// # Errors
+    /// If there are too many connections, or the hub is shutting down.
+    pub fn connect_as(&self, chat: ChatFormat, visitor: Visitor) -> Result<Connection, Closed> {
+        Connection::new(&self.0, chat, visitor)
+    }
+
+    /// Opens a world if it is not open, and keeps it so while the handle lives. This is the way to
+    /// read or change a world that the hub may serve: a second writer on its store would lose edits.
+    ///
+    /// # Errors
+    /// If the world cannot be opened, too many are open, or the hub is shutting down.
+    pub async fn hold(&self, world: WorldName) -> Result<WorldHandle, Closed> {
+        let (reply, answer) = mailbox::reply();
+        self.0.admit(world, world::Guest::Holder(reply), &OnceLock::new())?;
+        answer.await.unwrap_or(Err(Closed::ShuttingDown))
     }
 
     /// Lets the host act in a world, if it is open: to push chunks, edit, or change a rank.

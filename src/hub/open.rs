@@ -4,41 +4,75 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::keeper::Keeper;
+use super::mailbox::Reply;
+use super::waiters::Waiters;
 use crate::batcher::{Event, FlushId};
 use crate::geometry::RegionPos;
 use crate::session::Room;
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
 
-/// How long a shutdown goes on trying while saves fail.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a close goes on trying while saves fail.
+const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_REPORTED_REGIONS: usize = 256;
 
 pub(super) struct Open {
     pub(super) room: Room,
     pub(super) store: Arc<dyn RegionStore>,
+    pub(super) keeper: Arc<Keeper>,
+    pub(super) waiters: Waiters,
+    /// The handles that wait for its store to close.
+    pub(super) closers: Vec<Reply<Result<(), StoreError>>>,
     pub(super) idle_since: Option<Instant>,
     /// A handler has panicked, so the room may lack a hook. It admits nobody, and closes once saved.
     pub(super) is_broken: bool,
     /// Set when the world is to close, with the reason if that loses edits.
     pub(super) ending: Option<Result<(), StoreError>>,
-    /// The flush that a shutdown waits for, and when the shutdown began.
-    last_flush: Option<(FlushId, Instant)>,
+    last_flush: Option<LastFlush>,
     /// Each is logged once, so that asking again and again cannot flood the log.
     failed_regions: HashSet<RegionPos>,
 }
 
+/// The flush that a close waits for.
+struct LastFlush {
+    id: FlushId,
+    /// When the close began.
+    since: Instant,
+    /// Whether the world closes even if that loses edits, as it must at a shutdown.
+    is_forced: bool,
+}
+
 impl Open {
-    pub(super) fn new(room: Room, store: Arc<dyn RegionStore>) -> Self {
-        let (idle_since, ending, last_flush, failed_regions) = Default::default();
-        Self { room, store, idle_since, is_broken: false, ending, last_flush, failed_regions }
+    pub(super) fn new(room: Room, store: Arc<dyn RegionStore>, keeper: Arc<Keeper>) -> Self {
+        let (waiters, closers, idle_since, is_broken, ending, last_flush, failed_regions) =
+            Default::default();
+        Self {
+            room,
+            store,
+            keeper,
+            waiters,
+            closers,
+            idle_since,
+            is_broken,
+            ending,
+            last_flush,
+            failed_regions,
+        }
     }
 
-    pub(super) fn flush_and_end(&mut self, since: Instant) {
-        self.last_flush = Some((self.room.batcher_mut().flush(), since));
+    /// Whether it is being saved for the last time. Whoever comes now waits for its next opening.
+    pub(super) fn is_closing(&self) -> bool {
+        self.last_flush.is_some() || self.ending.is_some()
+    }
+
+    pub(super) fn flush_and_end(&mut self, since: Instant, is_forced: bool) {
+        let is_forced = is_forced || self.last_flush.as_ref().is_some_and(|last| last.is_forced);
+        self.last_flush = Some(LastFlush { id: self.room.batcher_mut().flush(), since, is_forced });
     }
 
     pub(super) fn note(&mut self, event: &Event, now: Instant) {
         let world = self.room.batcher().world();
+        self.waiters.note(event);
         match event {
             Event::LoadFailed { region, error }
                 if self.failed_regions.len() < MAX_REPORTED_REGIONS
@@ -62,16 +96,19 @@ impl Open {
                 }
             }
             Event::Flushed { id, result } => {
-                let Some((_, since)) = self.last_flush.take_if(|(last, _)| last == id) else {
+                let Some(LastFlush { since, is_forced, .. }) =
+                    self.last_flush.take_if(|last| last.id == *id)
+                else {
                     return;
                 };
-                let may_pass =
-                    |error: &StoreError| error.is_transient() && now - since < SHUTDOWN_PATIENCE;
+                let may_pass = |error: &StoreError| error.is_transient() && now - since < PATIENCE;
                 // Even after a success there may be more: handlers can edit as the players leave.
                 if !self.room.batcher().is_saved() && result.as_ref().err().is_none_or(may_pass) {
-                    self.flush_and_end(since);
-                } else {
+                    self.flush_and_end(since, is_forced);
+                } else if is_forced || result.is_ok() {
                     self.ending = Some(result.clone());
+                } else {
+                    self.closers.drain(..).for_each(|closer| closer.send(result.clone()));
                 }
             }
             _ => {}

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::mailbox::Mailbox;
+use super::keeper::Keeper;
+use super::mailbox::Reply;
 use super::open::is_taken;
-use super::world::{Stage, World};
+use super::world::{Guest, Stage, World};
 use super::{Closed, Shared, UnsavedWorld};
 use crate::batcher::Stats;
 use crate::canvas::WorldName;
-use crate::session::Session;
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
 use crate::worker::guarded;
 
@@ -36,6 +36,15 @@ struct State {
     unsaved: Vec<UnsavedWorld>,
     closed_stats: Stats,
     complained_at: Option<Instant>,
+}
+
+/// What is left to do for a world whose room is gone.
+pub(super) struct Remains {
+    pub(super) store: Arc<dyn RegionStore>,
+    pub(super) keeper: Arc<Keeper>,
+    pub(super) closers: Vec<Reply<Result<(), StoreError>>>,
+    /// Given if it has edits that cannot be saved, or has been fenced.
+    pub(super) lost: Option<UnsavedWorld>,
 }
 
 impl Registry {
@@ -68,11 +77,11 @@ impl Registry {
 }
 
 impl Shared {
-    pub(super) fn join(
+    /// Lets a guest into a world, or has it wait until that is open.
+    pub(super) fn admit(
         self: &Arc<Self>,
         name: WorldName,
-        session: Session,
-        mailbox: &Arc<Mailbox>,
+        guest: Guest,
         joined: &OnceLock<Arc<World>>,
     ) -> Result<(), Closed> {
         let mut state = self.registry.state.lock();
@@ -90,7 +99,7 @@ impl Shared {
             self.open_store(&world);
             world
         });
-        joined.get_or_init(|| Arc::clone(world)).join(self, session, mailbox);
+        joined.get_or_init(|| Arc::clone(world)).admit(self, guest);
         Ok(())
     }
 
@@ -129,20 +138,17 @@ impl Shared {
     }
 
     /// Closes a world's store, and then forgets the world, or opens it again if somebody waits.
-    /// `lost` is given if it has edits that cannot be saved, or has been fenced.
-    pub(super) fn close_store(
-        self: &Arc<Self>,
-        world: &Arc<World>,
-        store: Arc<dyn RegionStore>,
-        lost: Option<UnsavedWorld>,
-    ) {
+    pub(super) fn close_store(self: &Arc<Self>, world: &Arc<World>, remains: Remains) {
+        let Remains { store, keeper, closers, lost } = remains;
         let (hub, world) = (Arc::clone(self), Arc::clone(world));
         self.doors.spawn(move || {
+            keeper.save(true);
             let closed = guarded(move || store.close()).inspect_err(|error| {
                 log::warn!("world {} did not close cleanly: {error}", world.name)
             });
-            let errors = lost.iter().map(|lost| lost.error.clone()).chain(closed.err());
-            let fenced = errors.into_iter().find(|error| error.kind() == StoreErrorKind::Fenced);
+            let mut errors = lost.iter().map(|lost| lost.error.clone()).chain(closed.err());
+            let outcome = errors.clone().next().map_or(Ok(()), Err);
+            let fenced = errors.find(|error| error.kind() == StoreErrorKind::Fenced);
             let mut state = hub.registry.state.lock();
             state.unsaved.extend(lost.filter(|lost| lost.edits > 0 || !is_taken(&lost.error)));
             if let Some(error) = fenced {
@@ -153,6 +159,7 @@ impl Shared {
             } else {
                 hub.forget(&mut state, &world, &Closed::ShuttingDown);
             }
+            closers.into_iter().for_each(|closer| closer.send(outcome.clone()));
         });
     }
 

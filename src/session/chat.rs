@@ -1,74 +1,68 @@
-//! Players' text messages: chat, commands and logging in.
+//! Players' text messages: chat and commands.
 
 use std::time::Instant;
 
-use super::{Dismissal, Room, RoomEvent};
-use crate::codec::{ChatFormat, ClientText, Codec, Message, Phase, Rank, ServerText};
+use super::{Room, RoomEvent};
+use crate::codec::{ClientText, Phase, Rank, ServerText};
 use crate::hook::ViewerId;
 
 const LOGIN: &str = "/adminlogin";
 
 impl Room {
     /// Takes a player's text message. Chat is relayed to everybody, in the format that each reads.
-    /// A line that is malformed, too long or too soon is dropped.
+    /// A line that is malformed, too long, too soon or [refused](Self::add_chat_rule) is dropped,
+    /// and its author is told.
     pub fn handle_text(&mut self, viewer: ViewerId, message: &str, now: Instant) {
-        let Some(player) = self.players.all.get_mut(&viewer) else { return };
-        let Ok(ClientText::Chat(line)) =
-            self.config.codec.decode_client_text(message, Phase::Joined)
-        else {
-            return;
+        if let Err(reason) = self.take_line(viewer, message, now) {
+            self.refuse(viewer, &reason);
+        }
+    }
+
+    fn take_line(&mut self, viewer: ViewerId, message: &str, now: Instant) -> Result<(), String> {
+        let Some(player) = self.players.get_mut(&viewer) else { return Ok(()) };
+        let line = match self.config.codec.decode_client_text(message, Phase::Joined) {
+            Ok(ClientText::Chat(line)) => line.trim(),
+            Ok(ClientText::Captcha(_)) => unreachable!("a token decodes only while joining"),
+            Err(error) => return Err(format!("Your line was dropped: {error}.")),
         };
-        let line = line.trim();
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if word.eq_ignore_ascii_case(LOGIN) {
             return self.log_in(viewer, rest.trim_start());
         }
-        let rank = player.rank;
+        if line.is_empty() {
+            return Ok(());
+        }
+        let (rank, command) = (player.rank, line.strip_prefix('/'));
+        let what = if command.is_some() { "command" } else { "line" };
         let longest = if rank >= Rank::Moderator { 512 } else { 128 };
-        if line.is_empty()
-            || rank < Rank::Admin
-                && (line.chars().count() > longest || !player.chat_quota.spend(now))
-        {
-            return;
+        if rank < Rank::Admin && line.chars().count() > longest {
+            return Err(format!("Your {what} was dropped: it has over {longest} characters."));
         }
-        if let Some(command) = line.strip_prefix('/') {
-            return self.events.push_back(RoomEvent::Command { viewer, line: command.into() });
+        let rate @ (amount, seconds) = player.chat_rate(&self.config);
+        if (rank < Rank::Moderator || command.is_none()) && !player.chat_quota.spend(rate, now) {
+            return Err(format!(
+                "Your {what} was dropped: slow down, you may send {amount} in {seconds} seconds."
+            ));
         }
-        // In plain chat, a second line could pass for somebody else's.
-        let message = line.replace(char::is_control, " ").into();
-        let text =
-            ServerText::Chat { player: viewer.0, nick: viewer.to_string().into(), rank, message };
-        let [plain, json] =
-            [ChatFormat::Plain, ChatFormat::Json].map(|format| encode(&text, format));
-        for (&id, player) in &mut self.players.all {
-            let message = if player.chat == ChatFormat::Json { &json } else { &plain };
-            self.players.post.deliver(id, &mut player.backlog, message.clone());
+        match command {
+            Some(line) => self.events.push_back(RoomEvent::Command { viewer, line: line.into() }),
+            None => self.relay(viewer, line.into())?,
         }
+        Ok(())
     }
 
-    /// Sends one player a line from the server.
-    pub fn tell(&mut self, viewer: ViewerId, message: &str) {
-        if let Some(player) = self.players.all.get(&viewer) {
-            self.players.send(viewer, encode(&ServerText::Info(message.into()), player.chat));
-        }
-    }
-
-    fn log_in(&mut self, viewer: ViewerId, password: &str) {
-        if self.config.admin_password.admits(password) {
-            return self.set_rank(viewer, Rank::Admin);
-        }
-        let Some(player) = self.players.all.get_mut(&viewer) else { return };
-        player.failed_logins += 1;
-        if player.failed_logins >= self.config.max_failed_logins {
-            self.remove(viewer, Some(Dismissal::FailedLogins));
-        } else {
-            self.tell(viewer, "Wrong password.");
-        }
+    fn relay(&mut self, viewer: ViewerId, mut line: String) -> Result<(), String> {
+        let player = &self.players[&viewer];
+        self.filters.chat.iter().try_for_each(|rule| rule(self, player, &mut line))?;
+        let (line, nick, rank) = (one_line(&line), player.name().into(), player.rank);
+        let message = line.as_str().into();
+        self.post_text_to_all(&ServerText::Chat { player: viewer.0, nick, rank, message });
+        self.events.push_back(RoomEvent::Chat { viewer, line });
+        Ok(())
     }
 }
 
-fn encode(text: &ServerText<'_>, format: ChatFormat) -> Message {
-    let mut out = String::new();
-    Codec::default().encode_server_text(text, format, &mut out);
-    Message::Text(out.into())
+/// In plain chat, a second line could pass for somebody else's.
+pub(super) fn one_line(text: &str) -> String {
+    text.replace(|char: char| char.is_control() || matches!(char, '\u{2028}' | '\u{2029}'), " ")
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 
+use super::quota::Rate;
 use crate::codec::Codec;
 
 /// The rules for players.
@@ -11,7 +12,8 @@ pub struct SessionConfig {
     pub(super) codec: Codec,
     pub(super) admin_password: Password,
     pub(super) max_failed_logins: u32,
-    pub(super) pixel_quota: (u16, u16),
+    pub(super) pixel_quota: Rate,
+    pub(super) chat_quota: Rate,
 }
 
 impl Default for SessionConfig {
@@ -21,6 +23,7 @@ impl Default for SessionConfig {
             admin_password: Password("".into()),
             max_failed_logins: 5,
             pixel_quota: (48, 4),
+            chat_quota: (4, 6),
         }
     }
 }
@@ -50,6 +53,13 @@ impl SessionConfig {
     #[must_use]
     pub fn pixel_quota(self, amount: u16, seconds: u16) -> Self {
         Self { pixel_quota: (amount, seconds), ..self }
+    }
+
+    /// How many lines and commands a user gets in how many seconds. 0 seconds means no limit. A
+    /// moderator gets ten times the lines, and any number of commands. Default: 4 in 6.
+    #[must_use]
+    pub fn chat_quota(self, amount: u16, seconds: u16) -> Self {
+        Self { chat_quota: (amount, seconds), ..self }
     }
 }
 

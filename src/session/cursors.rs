@@ -1,9 +1,10 @@
 //! Telling everybody who moved and who left, once a tick.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::player::{Player, Players};
+use super::Player;
 use crate::batcher::Batcher;
 use crate::codec::{CursorUpdate, Message, ServerPacket, WorldUpdate};
 use crate::hook::ViewerId;
@@ -21,9 +22,9 @@ pub(super) struct Cursors {
 }
 
 impl Cursors {
-    pub(super) fn note_departure(&mut self, viewer: ViewerId) {
-        self.departures.push(viewer.0);
-        self.changed = true;
+    pub(super) fn note_departure(&mut self, viewer: ViewerId, was_seen: bool) {
+        self.departures.extend(was_seen.then_some(viewer.0));
+        self.changed |= was_seen;
     }
 
     pub(super) fn plan(&mut self, now: Instant, tick: Duration) {
@@ -40,8 +41,8 @@ impl Cursors {
     /// gets everybody's latest cursor when it has caught up.
     pub(super) fn handle_timeout(
         &mut self,
-        players: &mut Players,
-        batcher: &Batcher,
+        players: &mut BTreeMap<ViewerId, Player>,
+        batcher: &mut Batcher,
         now: Instant,
     ) {
         if self.tick_at.take_if(|at| *at <= now).is_none() {
@@ -55,10 +56,10 @@ impl Cursors {
                 .collect()
         };
         let (mut all, mut moved) = (Vec::new(), Vec::new());
-        for (id, player) in &mut players.all {
-            let update = player.cursor.map(|cursor| CursorUpdate { player: id.0, cursor });
-            all.extend(update);
-            moved.extend(update.filter(|_| std::mem::take(&mut player.moved)));
+        for (id, player) in players.iter_mut().filter(|(_, player)| player.is_greeted) {
+            let update = CursorUpdate { player: id.0, cursor: player.cursor() };
+            all.push(update);
+            moved.extend(std::mem::take(&mut player.moved).then_some(update));
         }
         let (all, moved) = (LazyCell::new(|| messages(&all)), messages(&moved));
         let departures: Vec<_> = std::mem::take(&mut self.departures)
@@ -67,8 +68,8 @@ impl Cursors {
             .collect();
 
         self.changed = false;
-        for (&id, Player { backlog, missed_cursors, .. }) in &mut players.all {
-            let cursors = if !backlog.is_empty() || !batcher.has_room(id) {
+        for (&id, Player { missed_cursors, is_greeted, .. }) in players {
+            let cursors = if !*is_greeted || !batcher.keeps_up(id) {
                 *missed_cursors |= !moved.is_empty();
                 self.changed |= *missed_cursors;
                 &[]
@@ -77,10 +78,7 @@ impl Cursors {
             } else {
                 &moved[..]
             };
-            departures
-                .iter()
-                .chain(cursors)
-                .for_each(|message| players.post.deliver(id, backlog, message.clone()));
+            departures.iter().chain(cursors).for_each(|message| batcher.post(id, message.clone()));
         }
         self.plan(now, batcher.tick());
     }

@@ -7,13 +7,23 @@
 mod chat;
 mod config;
 mod cursors;
+mod event;
+mod login;
 mod packets;
 mod player;
 mod quota;
 mod room;
+mod rules;
+mod sending;
+mod visitor;
 
 pub use config::SessionConfig;
-pub use room::{Room, RoomEvent, Transmit};
+pub use event::RoomEvent;
+pub use player::Player;
+pub use room::{Room, Transmit};
+pub use visitor::Visitor;
+
+pub(crate) use sending::encode_text;
 
 use crate::batcher::CloseReason;
 use crate::canvas::WorldName;
@@ -28,12 +38,18 @@ pub struct Session {
     id: ViewerId,
     chat: ChatFormat,
     codec: Codec,
+    visitor: Visitor,
 }
 
 impl Session {
     /// A new connection. No other player in its world may have the same `id`.
     pub fn new(id: ViewerId, chat: ChatFormat, config: &SessionConfig) -> Self {
-        Self { id, chat, codec: config.codec.clone() }
+        Self { id, chat, codec: config.codec.clone(), visitor: Visitor::default() }
+    }
+
+    /// What the host knows of it, to fill in before it joins.
+    pub fn visitor_mut(&mut self) -> &mut Visitor {
+        &mut self.visitor
     }
 
     pub(crate) fn id(&self) -> ViewerId {
@@ -76,4 +92,7 @@ pub enum Dismissal {
     /// The host removed it.
     #[error("removed by the server")]
     Kicked,
+    /// The host removed it, and gave this reason.
+    #[error("{0}")]
+    KickedFor(String),
 }

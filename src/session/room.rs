@@ -1,16 +1,14 @@
-use std::collections::VecDeque;
+use std::any::Any;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::time::Instant;
 
 use super::cursors::Cursors;
-use super::player::{Player, Players};
-use super::{Dismissal, Session, SessionConfig};
-use crate::batcher::{Batcher, CloseReason, Event, Refusal};
-use crate::canvas::Edit;
-use crate::codec::{Message, PixelQuota, Rank, ServerPacket};
+use super::rules::Filters;
+use super::{Dismissal, Player, RoomEvent, Session, SessionConfig};
+use crate::batcher::{Batcher, Event};
+use crate::codec::{Message, Rank, ServerPacket, ServerText};
 use crate::hook::ViewerId;
-
-type EditFilter = Box<dyn Fn(ViewerId, Rank, &Edit<'_>) -> bool + Send>;
 
 /// One world with its players: a [`Batcher`], and the protocol's rules around it.
 ///
@@ -19,10 +17,13 @@ type EditFilter = Box<dyn Fn(ViewerId, Rank, &Edit<'_>) -> bool + Send>;
 pub struct Room {
     pub(super) batcher: Batcher,
     pub(super) config: SessionConfig,
-    pub(super) players: Players,
+    pub(super) players: BTreeMap<ViewerId, Player>,
     pub(super) cursors: Cursors,
     pub(super) events: VecDeque<RoomEvent>,
-    pub(super) edit_filters: Vec<EditFilter>,
+    pub(super) filters: Filters,
+    /// Those who are greeted when messages are next polled for.
+    newcomers: Vec<ViewerId>,
+    data: Vec<Box<dyn Any + Send>>,
 }
 
 /// One message for one player.
@@ -35,60 +36,12 @@ pub struct Transmit {
     pub message: Message,
 }
 
-/// What a [`Room`] tells its host.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum RoomEvent {
-    /// The room's first event, at which to add hooks.
-    #[non_exhaustive]
-    Opened {},
-    /// A player has joined.
-    #[non_exhaustive]
-    Joined {
-        /// Who.
-        viewer: ViewerId,
-    },
-    /// A player is gone.
-    #[non_exhaustive]
-    Left {
-        /// Who.
-        viewer: ViewerId,
-        /// If the room removed it, why. Close its connection then.
-        dismissal: Option<Dismissal>,
-    },
-    /// A player's rank has changed.
-    #[non_exhaustive]
-    RankChanged {
-        /// Whose.
-        viewer: ViewerId,
-        /// The new rank.
-        rank: Rank,
-    },
-    /// A player gave a command other than `/adminlogin`. It may be a mistyped login, so do not
-    /// log or relay it.
-    #[non_exhaustive]
-    Command {
-        /// Who.
-        viewer: ViewerId,
-        /// The line, without its slash.
-        line: String,
-    },
-    /// An event of the Batcher's. Its [`Event::Close`] comes as [`Left`](Self::Left) instead.
-    Batcher(Event),
-}
-
 impl Room {
     /// A room with no players.
     pub fn new(batcher: Batcher, config: SessionConfig) -> Self {
-        let (players, cursors) = Default::default();
-        Self {
-            batcher,
-            config,
-            players,
-            cursors,
-            events: [RoomEvent::Opened {}].into(),
-            edit_filters: Vec::new(),
-        }
+        let (players, cursors, filters, newcomers, data) = Default::default();
+        let events = [RoomEvent::Opened {}].into();
+        Self { batcher, config, players, cursors, events, filters, newcomers, data }
     }
 
     /// The world's Batcher.
@@ -101,93 +54,102 @@ impl Room {
         &mut self.batcher
     }
 
-    /// Drops players' edits unless `filter` allows them, on top of the protocol's own rules and of
-    /// the filters added earlier.
-    pub fn add_edit_filter(
-        &mut self,
-        filter: impl Fn(ViewerId, Rank, &Edit<'_>) -> bool + Send + 'static,
-    ) {
-        self.edit_filters.push(Box::new(filter));
+    /// Keeps a value of the host's own with the room, in place of any other of its type.
+    pub fn set_data<T: Any + Send>(&mut self, value: T) {
+        self.data.retain(|other| !other.is::<T>());
+        self.data.push(Box::new(value));
     }
 
-    /// Admits a player as a user. One that has the same id leaves first.
+    /// The host's value of this type.
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.data.iter().find_map(|value| value.downcast_ref())
+    }
+
+    /// The host's value of this type, to change.
+    pub fn data_mut<T: Any>(&mut self) -> Option<&mut T> {
+        self.data.iter_mut().find_map(|value| value.downcast_mut())
+    }
+
+    /// Admits a player, with the rank of its [`Visitor`](super::Visitor). One that has the same id
+    /// leaves first. Its client hears its id and rank at the next
+    /// [`poll_transmit`](Self::poll_transmit).
     pub fn join(&mut self, session: Session, now: Instant) {
-        let viewer = session.id;
+        let (viewer, rank) = (session.id, session.visitor.rank);
         self.leave(viewer);
         self.batcher.add_viewer(viewer);
-        self.players.all.insert(viewer, Player::new(&session, &self.config, now));
-        self.players.send(viewer, Message::Binary(ServerPacket::YourId(viewer.0).to_bytes()));
-        self.send_rank(viewer, Rank::User);
+        self.players.insert(viewer, Player::new(session, now));
+        self.newcomers.push(viewer);
         self.cursors.changed = true;
         self.events.push_back(RoomEvent::Joined { viewer });
+        // A handler that follows ranks takes a newcomer for a user.
+        self.events.extend((rank != Rank::User).then_some(RoomEvent::RankChanged { viewer, rank }));
     }
 
-    /// Removes a player whose connection has ended. Its edits are still applied and saved.
+    /// Removes a player whose connection has ended. Its edits are still applied and saved. In a hub,
+    /// this closes the connection if it is still open.
     pub fn leave(&mut self, viewer: ViewerId) {
         self.remove(viewer, None);
     }
 
-    /// Removes a player, whose connection is then to be closed.
+    /// Removes a player, whose connection is then to be closed. What it has been told still
+    /// [reaches it](RoomEvent::Left).
     pub fn kick(&mut self, viewer: ViewerId) {
         self.remove(viewer, Some(Dismissal::Kicked));
     }
 
+    /// Like [`kick`](Self::kick), and tells the player why: in chat, and in a hub's close frame.
+    pub fn kick_for(&mut self, viewer: ViewerId, reason: &str) {
+        self.post_text(viewer, &ServerText::Error(reason.into()));
+        self.remove(viewer, Some(Dismissal::KickedFor(reason.into())));
+    }
+
     pub(super) fn remove(&mut self, viewer: ViewerId, dismissal: Option<Dismissal>) {
-        if self.players.all.remove(&viewer).is_some() {
-            self.batcher.remove_viewer(viewer);
-            self.cursors.note_departure(viewer);
-            self.events.push_back(RoomEvent::Left { viewer, dismissal });
+        if let Some(Player { visitor, is_greeted, .. }) = self.players.remove(&viewer) {
+            let farewell = self.batcher.dismiss_viewer(viewer);
+            self.cursors.note_departure(viewer, is_greeted);
+            self.events.push_back(RoomEvent::Left { viewer, dismissal, farewell, visitor });
         }
     }
 
     /// Who is here, by ascending id.
     pub fn players(&self) -> impl Iterator<Item = ViewerId> {
-        self.players.all.keys().copied()
+        self.players.keys().copied()
+    }
+
+    /// A player, if it is here.
+    pub fn player(&self, viewer: ViewerId) -> Option<&Player> {
+        self.players.get(&viewer)
     }
 
     /// A player's rank, if it is here.
     pub fn rank(&self, viewer: ViewerId) -> Option<Rank> {
-        self.players.all.get(&viewer).map(|player| player.rank)
-    }
-
-    /// Changes a player's rank, and tells its client.
-    pub fn set_rank(&mut self, viewer: ViewerId, rank: Rank) {
-        if let Some(player) = self.players.all.get_mut(&viewer) {
-            if std::mem::replace(&mut player.rank, rank) != rank {
-                self.events.push_back(RoomEvent::RankChanged { viewer, rank });
-            }
-            self.send_rank(viewer, rank);
-        }
-    }
-
-    fn send_rank(&mut self, viewer: ViewerId, rank: Rank) {
-        let (amount, seconds) =
-            if rank == Rank::Admin { (u16::MAX, 0) } else { self.config.pixel_quota };
-        let quota = PixelQuota { amount, seconds, multiplier_tenths: Some(10) };
-        for packet in [ServerPacket::PixelQuota(quota), ServerPacket::Rank(rank)] {
-            self.players.send(viewer, Message::Binary(packet.to_bytes()));
-        }
+        self.player(viewer).map(Player::rank)
     }
 
     /// The next message. See [`Batcher::poll_transmit`].
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
         self.catch_up(now);
-        if let Some((viewer, message)) =
-            self.players.next_message(|viewer| self.batcher.has_room(viewer))
-        {
-            self.batcher.charge(viewer, message.bytes().len(), now);
-            return Some(Transmit { viewer, message });
+        for viewer in std::mem::take(&mut self.newcomers) {
+            self.greet(viewer);
         }
-        let transmit = self.batcher.poll_transmit(now)?;
-        Some(Transmit { viewer: transmit.viewer, message: Message::Binary(transmit.bytes) })
+        let (viewer, message) = self.batcher.poll_message(now)?;
+        Some(Transmit { viewer, message })
+    }
+
+    fn greet(&mut self, viewer: ViewerId) {
+        let Some(player) = self.players.get_mut(&viewer).filter(|player| !player.is_greeted) else {
+            return;
+        };
+        player.is_greeted = true;
+        let [quota, rank] = player.announce_rank(&self.config);
+        for packet in [rank, quota, ServerPacket::YourId(viewer.0)] {
+            self.batcher.post_first(viewer, Message::Binary(packet.to_bytes()));
+        }
     }
 
     /// Reports bytes of either kind of message as sent. See [`Batcher::handle_sent`].
     pub fn handle_sent(&mut self, viewer: ViewerId, bytes: usize, now: Instant) {
         self.batcher.handle_sent(viewer, bytes, now);
-        if let Some(player) = self.players.all.get_mut(&viewer) {
-            self.players.post.wake(viewer, &mut player.backlog);
-        }
     }
 
     /// The next thing that the host should know.
@@ -210,10 +172,10 @@ impl Room {
     pub fn handle_timeout(&mut self, now: Instant) {
         self.batcher.handle_timeout(now);
         self.catch_up(now);
-        self.cursors.handle_timeout(&mut self.players, &self.batcher, now);
+        self.cursors.handle_timeout(&mut self.players, &mut self.batcher, now);
     }
 
-    /// Acts on what the Batcher and the backlogs have to report.
+    /// Acts on what the Batcher has to report.
     fn catch_up(&mut self, now: Instant) {
         while let Some(event) = self.batcher.poll_event() {
             match event {
@@ -221,18 +183,12 @@ impl Room {
                     self.remove(viewer, Some(Dismissal::NotServed(reason)));
                     continue;
                 }
-                Event::EditRefused { viewer, reason, .. } if reason != Refusal::Protected => {
-                    let author = self.players.all.get_mut(&viewer);
-                    if author.is_some_and(|player| player.notice_quota.spend(now)) {
-                        self.tell(viewer, &format!("Your edit was refused: {reason}."));
-                    }
+                Event::EditRefused { viewer, reason, .. } => {
+                    self.explain_dropped_edit(viewer, &reason.to_string(), now);
                 }
                 _ => {}
             }
             self.events.push_back(RoomEvent::Batcher(event));
-        }
-        while let Some(viewer) = self.players.post.overflowing.pop() {
-            self.remove(viewer, Some(Dismissal::NotServed(CloseReason::TooStale)));
         }
         self.cursors.plan(now, self.batcher.tick());
     }

@@ -1,7 +1,7 @@
 //! The hub in process, on stores that can be held up and made to fail.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use chunkwire::batcher::Protection;
@@ -12,20 +12,20 @@ use chunkwire::session::{Room, RoomEvent};
 use chunkwire::store::{Loaded, MemoryStore, RegionUpdate, StoreError, StoreErrorKind};
 use chunkwire::{Chunk, Edit, LodTile, Region, RegionPos, RegionStore, Rgb, ViewerId};
 use parking_lot::Mutex;
-use pollster::block_on;
 
 use crate::support::client::chunks_in;
-use crate::{RED, at, eventually};
+use crate::{RED, at, block_on, eventually};
 
-struct Disk {
+pub struct Disk {
     regions: MemoryStore,
-    opens: AtomicUsize,
-    closes_begun: AtomicUsize,
-    closes_done: AtomicUsize,
+    pub opens: AtomicUsize,
+    pub closes_begun: AtomicUsize,
+    pub closes_done: AtomicUsize,
     /// Closing waits for this.
     gate: Mutex<()>,
     save_fault: Mutex<Option<StoreErrorKind>>,
-    failing_saves: AtomicUsize,
+    pub failing_saves: AtomicUsize,
+    pub is_damaged: AtomicBool,
 }
 
 impl RegionStore for Disk {
@@ -34,6 +34,12 @@ impl RegionStore for Disk {
     }
 
     fn load_regions(&self, positions: &[RegionPos]) -> Vec<Loaded<Region>> {
+        if self.is_damaged.load(SeqCst) {
+            return vec![
+                Err(StoreError::new(StoreErrorKind::Damaged, "on purpose"));
+                positions.len()
+            ];
+        }
         self.regions.load_regions(positions)
     }
 
@@ -67,7 +73,7 @@ impl RegionStore for Disk {
 }
 
 /// A hub whose world `main` is on the returned disk, and whose world `broken` cannot be opened.
-fn start(config: HubConfig) -> (Hub, Arc<Disk>) {
+pub fn start(config: HubConfig) -> (Hub, Arc<Disk>) {
     let (opens, closes_begun, closes_done, gate, save_fault, failing_saves) = Default::default();
     let disk = Arc::new(Disk {
         regions: MemoryStore::new(Rgb::WHITE),
@@ -77,6 +83,7 @@ fn start(config: HubConfig) -> (Hub, Arc<Disk>) {
         gate,
         save_fault,
         failing_saves,
+        is_damaged: AtomicBool::new(false),
     });
     let main = Arc::clone(&disk);
     let hub = Hub::new(config, move |name| match name.as_str() {
@@ -89,15 +96,13 @@ fn start(config: HubConfig) -> (Hub, Arc<Disk>) {
     (hub.unwrap(), disk)
 }
 
-fn join(hub: &Hub, world: &str) -> Result<Connection, Closed> {
+pub fn join(hub: &Hub, world: &str) -> Result<Connection, Closed> {
     let connection = hub.connect(ChatFormat::Plain)?;
     block_on(connection.handle_binary(&[world.as_bytes(), b"\xdd\x63"].concat()))?;
-    // This returns once the world has opened.
-    block_on(connection.handle_binary(&[1]))?;
     Ok(connection)
 }
 
-fn origin_color(connection: &Connection) -> Result<Rgb, Closed> {
+pub fn origin_color(connection: &Connection) -> Result<Rgb, Closed> {
     block_on(connection.handle_binary(&[0; 8]))?;
     loop {
         if let Some(message) =
@@ -125,8 +130,10 @@ fn a_world_that_closes_while_a_viewer_joins_it_opens_again_after_the_close() {
     drop(first);
     eventually("the store is closing", || disk.closes_begun.load(SeqCst) == 1);
     let second = hub.connect(ChatFormat::Plain).unwrap();
-    block_on(second.handle_binary(b"main\xdd\x63")).unwrap();
+    let mut joining = Box::pin(second.handle_binary(b"main\xdd\x63"));
+    assert!(futures_util::FutureExt::now_or_never(&mut joining).is_none());
     drop(gate);
+    block_on(joining).unwrap();
     assert_eq!(
         (origin_color(&second).unwrap(), disk.opens.load(SeqCst), hub.stats().edits),
         (RED, 2, 1)
@@ -191,7 +198,7 @@ fn a_fenced_world_closes_its_viewers_and_is_not_taken_back() {
     assert_eq!((lost[0].world.as_str(), lost[0].edits, disk.opens.load(SeqCst)), ("main", 1, 1));
 }
 
-fn stored_origin(disk: &Disk) -> Rgb {
+pub fn stored_origin(disk: &Disk) -> Rgb {
     disk.regions.tile(at(0, 0).region()).unwrap().get(0)
 }
 

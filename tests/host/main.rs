@@ -1,9 +1,11 @@
 //! The hub, and the real `echo_server` over loopback sockets.
 
+mod admission;
 mod crashes;
 mod crowds;
 mod descriptors;
 mod disk_full;
+mod handles;
 mod hiding;
 mod hub;
 mod serving;
@@ -55,4 +57,16 @@ fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "this never happened: {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Runs a future on this thread. It fails, and does not hang, if a wake-up is lost.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    runtime.block_on(async {
+        tokio::select! {
+            biased;
+            () = tokio::time::sleep(Duration::from_secs(60)) => panic!("it was never woken"),
+            output = future => output,
+        }
+    })
 }

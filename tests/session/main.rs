@@ -2,6 +2,7 @@
 
 mod chat;
 mod cursors;
+mod hosting;
 mod permissions;
 #[path = "../support/mod.rs"]
 mod support;
@@ -80,9 +81,13 @@ impl Rig {
         inboxes
     }
 
+    fn events(&mut self) -> Vec<RoomEvent> {
+        std::iter::from_fn(|| self.room.poll_event(self.now)).collect()
+    }
+
     fn dismissals(&mut self) -> Vec<(ViewerId, Dismissal)> {
-        let events = std::iter::from_fn(|| self.room.poll_event(self.now));
-        events
+        self.events()
+            .into_iter()
             .filter_map(|event| {
                 if let RoomEvent::Left { viewer, dismissal, .. } = event {
                     Some((viewer, dismissal?))

@@ -5,15 +5,15 @@ use chunkwire::{ChunkPos, Edit, Rgb, ViewerId};
 
 use crate::{ANN, BOB, Rig, encode};
 
-const RED: Rgb = Rgb([255, 0, 0]);
+pub const RED: Rgb = Rgb([255, 0, 0]);
 
-fn pixel(x: i32, y: i32, index: u8) -> Edit<'static> {
+pub fn pixel(x: i32, y: i32, index: u8) -> Edit<'static> {
     Edit::SetPixel(ChunkPos::new(x, y).unwrap().pixel(index), RED)
 }
 
 impl Rig {
     /// How many of `edits` change the world.
-    fn applied<'a>(&mut self, id: ViewerId, edits: impl IntoIterator<Item = Edit<'a>>) -> u64 {
+    pub fn applied<'a>(&mut self, id: ViewerId, edits: impl IntoIterator<Item = Edit<'a>>) -> u64 {
         let before = self.room.batcher().stats().edits;
         for edit in edits {
             self.send(id, ClientPacket::Edit(edit));
@@ -31,7 +31,7 @@ fn the_handshake_gives_an_id_a_quota_and_rank_one() {
     let mut rig = Rig::new();
     rig.room.join(session, rig.now);
     let messages: Vec<_> =
-        rig.wait(100)[&ViewerId(7)].iter().map(|message| message.bytes().to_vec()).collect();
+        rig.wait(0)[&ViewerId(7)].iter().map(|message| message.bytes().to_vec()).collect();
     assert_eq!(messages, [&[0, 7, 0, 0, 0][..], &[6, 48, 0, 4, 0, 10], &[4, 1]]);
 }
 
