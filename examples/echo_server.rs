@@ -1,7 +1,7 @@
 //! The reference host: an OWOP server on tokio, with a page to look at.
 //!
-//! The library's [`Hub`] does the work. What is left here is the transport: `http` accepts
-//! connections, and `socket` passes messages between a WebSocket and the hub.
+//! The library's [`Hub`] does the work. What is left here is the command line, and `http`, which
+//! accepts connections and hands WebSockets to the hub.
 
 #[path = "echo_server/args.rs"]
 mod args;
@@ -21,10 +21,11 @@ mod page;
 mod signals;
 #[path = "echo_server/site.rs"]
 mod site;
-#[path = "echo_server/socket.rs"]
-mod socket;
-#[path = "echo_server/writer.rs"]
-mod writer;
+
+// This example builds with no features. A host of your own turns these on, and imports them.
+#[cfg(not(feature = "websocket"))]
+#[path = "../src/websocket/mod.rs"]
+mod websocket;
 
 use std::io::{Write, stderr};
 use std::process::ExitCode;
@@ -36,6 +37,8 @@ use chunkwire::Rgb;
 use chunkwire::hub::Hub;
 use chunkwire::session::RoomEvent;
 use chunkwire::store::{StoreError, StoreErrorKind};
+#[cfg(feature = "websocket")]
+use chunkwire::websocket;
 use clap::Parser;
 use tokio::net::TcpListener;
 

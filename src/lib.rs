@@ -48,6 +48,8 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
+//! | `moderation` | the module `moderation`: commands, passwords, bans and limits for a public server |
+//! | `websocket` | the module `websocket`, which joins a hub to hyper or axum |
 //! | `s3` | `store::S3Store`, and `s3://` locations for [`store::Worlds`] |
 //! | `testing` | `store::contract`, which checks a store of your own |
 //! | `voxel` | the module `voxel`, for Minecraft 1.7 |
@@ -61,18 +63,25 @@
     unreachable_pub
 )]
 
+#[cfg(any(feature = "moderation", feature = "websocket"))]
+extern crate self as chunkwire;
+
 pub mod batcher;
 mod canvas;
 pub mod codec;
 mod geometry;
 pub mod hook;
 pub mod hub;
+#[cfg(feature = "moderation")]
+pub mod moderation;
 pub mod pattern;
 pub mod session;
 pub mod store;
 pub mod view;
 #[cfg(feature = "voxel")]
 pub mod voxel;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 pub mod worker;
 
 pub use batcher::Batcher;

@@ -6,23 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use chunkwire::codec::ChatFormat;
 use chunkwire::hub::Hub;
+use chunkwire::session::Visitor;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{
-    ALLOW, CONTENT_TYPE, HeaderValue, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION, UPGRADE,
-};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, StatusCode};
+use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
 use crate::site::Site;
+use crate::websocket;
 
 /// No connection stays longer than this unless it becomes a WebSocket.
 const LONGEST_PLAIN_CONNECTION: Duration = Duration::from_secs(120);
@@ -97,56 +96,27 @@ async fn connection(
     site: Arc<Site>,
     limits: Limits,
 ) -> Option<()> {
-    stream.set_nodelay(true).ok()?;
-    let upgrade = Mutex::new(None);
+    websocket::tune(&stream);
+    let (peer, accepted) = (stream.peer_addr().ok()?, Mutex::new(None));
     let respond = |mut request: Request<Incoming>| async {
-        if !request
-            .headers()
-            .get(UPGRADE)
-            .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
-        {
+        if !websocket::is_requested(&request) {
             return site.respond(request).await;
         }
-        let response = handshake(&request);
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            let chat = ChatFormat::from_query(request.uri().query().unwrap_or(""));
-            *upgrade.lock() = Some((hyper::upgrade::on(&mut request), chat));
-        }
-        response
+        let (response, upgrade) = websocket::accept(&mut request);
+        *accepted.lock() = upgrade.map(|upgrade| (upgrade, Visitor::new(peer.ip())));
+        response.map(body)
     };
     // Boxed, so that a WebSocket does not carry HTTP's state for the rest of its life.
     Box::pin(speak(stream, limits.handshake_time, respond)).await;
-    let (upgrade, chat) = upgrade.into_inner()?;
-    let parts = upgrade.await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
-    let (stream, early) = (parts.io.into_inner(), parts.read_buf.to_vec());
-    drop(parts.read_buf);
-    crate::socket::serve(stream, early, hub.connect(chat).ok()?, limits).await;
+    let (upgrade, visitor) = accepted.into_inner()?;
+    let upgrade =
+        upgrade.max_message_bytes(limits.message_bytes).ping_interval(limits.ping_interval);
+    upgrade.serve(&hub, visitor).await;
     Some(())
 }
 
-/// Accepts or refuses a request for a WebSocket.
-fn handshake(request: &Request<Incoming>) -> Response {
-    if request.method() != Method::GET {
-        return wrong_method("GET");
-    }
-    match tungstenite::handshake::server::create_response_with_body(request, Default::default) {
-        Ok(mut response) => {
-            // A client that offers subprotocols gives up unless one is chosen. Any will do.
-            let offers = request.headers().get(SEC_WEBSOCKET_PROTOCOL);
-            let first = offers.and_then(|offers| {
-                offers.to_str().ok()?.split(',').map(str::trim).find(|name| !name.is_empty())
-            });
-            if let Some(Ok(protocol)) = first.map(HeaderValue::from_str) {
-                response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, protocol);
-            }
-            response
-        }
-        Err(error) => {
-            let mut response = text(StatusCode::BAD_REQUEST, error.to_string());
-            response.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from(13));
-            response
-        }
-    }
+fn body(bytes: impl Into<Bytes>) -> UnsyncBoxBody<Bytes, io::Error> {
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
 pub fn wrong_method(allowed: &'static str) -> Response {
@@ -161,9 +131,8 @@ pub fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {
     response
 }
 
-pub fn file(content_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response =
-        Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync());
+pub fn file(content_type: &'static str, bytes: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(body(bytes));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }

@@ -1,4 +1,4 @@
-//! The socket's writing half, as the WebSocket sees it.
+//! The socket, as the WebSocket sees it.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -6,16 +6,26 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
-use tokio::io::AsyncWrite;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-/// Counts bytes, and swallows errors. The WebSocket would stop reading at the first error, and lose
+/// Counts the bytes written, and swallows errors in writing. The WebSocket would stop reading at the first error, and lose
 /// the edits that a client sent just before it left. The reader sees the end soon enough.
-pub struct Writer<'a, W> {
-    pub socket: W,
-    pub written: &'a AtomicUsize,
+pub(super) struct Wire<'a, W> {
+    pub(super) stream: W,
+    pub(super) written: &'a AtomicUsize,
 }
 
-impl<W: AsyncWrite + Unpin> AsyncWrite for Writer<'_, W> {
+impl<W: AsyncRead + Unpin> AsyncRead for Wire<'_, W> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl<W: AsyncWrite + Unpin> AsyncWrite for Wire<'_, W> {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -29,7 +39,7 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for Writer<'_, W> {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.socket).poll_write_vectored(context, parts);
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
         let bytes = ready!(written).unwrap_or_else(|_| parts.iter().map(|part| part.len()).sum());
         self.written.fetch_add(bytes, Relaxed);
         Poll::Ready(Ok(bytes))
@@ -40,10 +50,10 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for Writer<'_, W> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(context)
+        Pin::new(&mut self.stream).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(context)
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

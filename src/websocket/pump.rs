@@ -1,7 +1,6 @@
 //! Passes messages between one WebSocket and the hub.
 
 use std::future::poll_fn;
-use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
@@ -10,14 +9,13 @@ use chunkwire::codec::Message;
 use chunkwire::hub::{Closed, Connection};
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
 use tokio_websockets::{
     CloseCode, Error, Limits, Message as Frame, ServerBuilder, WebSocketStream,
 };
 
-use crate::writer::Writer;
+use super::wire::Wire;
 
 /// How often the hub hears that a slow client is still reading.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -27,33 +25,27 @@ const FAREWELL_TIME: Duration = Duration::from_secs(2);
 /// The loops run in one task and hold the lock only during a poll, so none waits for it.
 type Socket<T> = Mutex<WebSocketStream<T>>;
 
-/// `early` is what the client sent behind its HTTP request.
-pub async fn serve(
-    mut stream: TcpStream,
-    early: Vec<u8>,
-    connection: Connection,
-    limits: crate::http::Limits,
+pub(super) async fn run(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    connection: Result<Connection, Closed>,
+    max_message_bytes: usize,
+    ping_interval: Duration,
 ) {
-    // Otherwise the kernel queues megabytes for a slow client. Announcements would wait behind
-    // them, and the socket would take nothing more for so long that the client seems stalled.
-    #[cfg(target_os = "linux")]
-    let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(128 << 10);
-    let ((reader, writer), written) = (stream.split(), &AtomicUsize::new(0));
-    let stream =
-        tokio::io::join(io::Cursor::new(early).chain(reader), Writer { socket: writer, written });
-    let payload = Limits::default().max_payload_len(Some(limits.message_bytes));
-    let socket = Mutex::new(ServerBuilder::new().limits(payload).serve(stream));
-    let pulse = &Pulse::default();
-    let farewell = tokio::select! {
-        biased;
-        Ok(farewell) = read(&socket, &connection, pulse) => farewell,
-        Ok(reason) = write(&socket, &connection, written, pulse) => Some(close_frame(&reason)),
-        Ok(()) = ping(&socket, limits.ping_interval, pulse) => {
-            Some(Frame::close(Some(CloseCode::GOING_AWAY), "a ping was not answered"))
-        }
-        () = async { connection.closed().await; sleep(FAREWELL_TIME).await } => return,
+    let (written, pulse) = (&AtomicUsize::new(0), &Pulse::default());
+    let limits = Limits::default().max_payload_len(Some(max_message_bytes));
+    let socket = Mutex::new(ServerBuilder::new().limits(limits).serve(Wire { stream, written }));
+    let farewell = match connection {
+        Err(reason) => Some(close_frame(&reason)),
+        Ok(connection) => tokio::select! {
+            biased;
+            Ok(farewell) = read(&socket, &connection, pulse) => farewell,
+            Ok(reason) = write(&socket, &connection, written, pulse) => Some(close_frame(&reason)),
+            Ok(()) = ping(&socket, ping_interval, pulse) => {
+                Some(Frame::close(Some(CloseCode::GOING_AWAY), "a ping was not answered"))
+            }
+            () = async { connection.closed().await; sleep(FAREWELL_TIME).await } => return,
+        },
     };
-    drop(connection);
     let mut socket = socket.into_inner();
     let close = async {
         if let Some(frame) = farewell {
@@ -155,12 +147,6 @@ async fn flush<T: AsyncRead + AsyncWrite + Unpin>(socket: &Socket<T>) -> Result<
 }
 
 fn close_frame(reason: &Closed) -> Frame {
-    let code = match reason {
-        Closed::ShuttingDown => CloseCode::GOING_AWAY,
-        Closed::Dismissed(_) | Closed::JoinTimeout => CloseCode::POLICY_VIOLATION,
-        _ => CloseCode::SERVICE_OVERLOAD,
-    };
-    let text = reason.to_string();
-    // A control frame holds 125 bytes, of which the code takes two.
-    Frame::close(Some(code), &text[..text.floor_char_boundary(123)])
+    let (code, reason) = reason.close_frame();
+    Frame::close(CloseCode::try_from(code).ok(), &reason)
 }

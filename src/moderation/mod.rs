@@ -1,0 +1,1 @@
+//! Commands, passwords, bans and limits for a public server.
