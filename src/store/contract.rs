@@ -15,7 +15,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{RegionStore, RegionUpdate};
+use super::{Metadata, RegionStore, RegionUpdate, StoreError, StoreErrorKind};
 use crate::canvas::{Chunk, Region, Rgb, WorldName};
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
 use crate::pattern;
@@ -28,12 +28,15 @@ const BACKGROUND: Rgb = Rgb([1, 2, 3]);
 /// All worlds must be new at first. A world is opened again only after its store has been closed
 /// and dropped; a store that keeps nothing can hand out the same `Arc` again.
 ///
+/// A store may answer [`StoreErrorKind::Unsupported`] to `is_new`, and to both or neither of
+/// `metadata` and `save_metadata`.
+///
 /// It cannot check that a save survives a crash, or that a second writer is kept out.
 ///
 /// # Panics
 /// If the store breaks a promise.
 pub fn check<S: RegionStore>(mut open: impl FnMut(WorldName, Rgb) -> S) {
-    let checks: [(&str, Check); 7] = [
+    let checks: [(&str, Check); 10] = [
         ("empty", a_new_world_is_empty_and_keeps_its_background),
         ("kinds", every_kind_of_chunk_is_kept),
         ("corners", regions_are_kept_apart_up_to_the_edge),
@@ -41,6 +44,9 @@ pub fn check<S: RegionStore>(mut open: impl FnMut(WorldName, Rgb) -> S) {
         ("erased", erased_chunks_stay_erased),
         ("large", a_large_save_is_kept),
         ("threads", loads_beside_saves_see_whole_saves),
+        ("new", a_world_is_new_until_its_first_save),
+        ("settings", saving_metadata_creates_a_world),
+        ("metadata", metadata_is_replaced_whole_and_kept_beside_pixels),
     ];
     for (name, check) in checks {
         let name = name.parse().expect("the checks have legal names");
@@ -220,4 +226,69 @@ fn loads_beside_saves_see_whole_saves(subject: &mut Subject<'_, '_>) {
         done.store(true, Ordering::Relaxed);
         saved.expect("a save failed");
     });
+}
+
+/// `None` if the store lacks the method.
+fn if_supported<T>(result: Result<T, StoreError>) -> Option<T> {
+    match result {
+        Err(error) if error.kind() == StoreErrorKind::Unsupported => None,
+        result => Some(result.expect("a call that is supported failed")),
+    }
+}
+
+fn assert_new(store: &dyn RegionStore, expected: bool) {
+    let is_new = if_supported(store.is_new());
+    assert!(is_new.is_none_or(|is_new| is_new == expected), "`is_new` should be {expected}");
+}
+
+fn metadata_of(entries: &[(&str, &[u8])]) -> Metadata {
+    Metadata::from_sorted(entries).expect("the checks have legal metadata")
+}
+
+fn a_world_is_new_until_its_first_save(subject: &mut Subject<'_, '_>) {
+    subject.compare();
+    assert_new(subject.store(), true);
+    subject.store().save(&[]).expect("a save of nothing failed");
+    assert_new(subject.store(), false);
+    subject.compare_across_reopening();
+    assert_new(subject.store(), false);
+}
+
+fn saving_metadata_creates_a_world(subject: &mut Subject<'_, '_>) {
+    let (store, metadata) = (subject.store(), metadata_of(&[("pass", b"secret")]));
+    let first = if_supported(store.metadata());
+    assert!(first.as_ref().is_none_or(Metadata::is_empty), "a new world has metadata");
+    assert_new(store, true);
+    let saved = if_supported(store.save_metadata(&metadata));
+    assert_eq!(
+        first.is_some(),
+        saved.is_some(),
+        "metadata must be both read and saved, or neither"
+    );
+    if saved.is_some() {
+        assert_new(store, false);
+        subject.compare_across_reopening();
+        assert_new(subject.store(), false);
+        assert_eq!(if_supported(subject.store().metadata()), Some(metadata));
+    }
+}
+
+fn metadata_is_replaced_whole_and_kept_beside_pixels(subject: &mut Subject<'_, '_>) {
+    let (longest, bytes) = ("é".repeat(32), Vec::from_iter(0..=u8::MAX));
+    let versions = [
+        metadata_of(&[("\0", b""), ("A/../'", b"1"), ("a", &bytes), (&longest, b"2")]),
+        metadata_of(&[("a", &vec![7; (4 << 20) - 1])]),
+        metadata_of(&[]),
+        metadata_of(&[("b", b"")]),
+    ];
+    for (index, metadata) in (0..).zip(versions) {
+        subject.draw([pattern::art(at(0, 0).chunk(index), 0)], false);
+        let Some(()) = if_supported(subject.store().save_metadata(&metadata)) else { return };
+        let is_kept =
+            |store: &dyn RegionStore| store.metadata().expect("a read failed") == metadata;
+        assert!(is_kept(subject.store()), "metadata {index} is not shown");
+        subject.draw([pattern::art(at(1, 0).chunk(index), 0)], false);
+        subject.compare_across_reopening();
+        assert!(is_kept(subject.store()), "metadata {index} is not kept");
+    }
 }

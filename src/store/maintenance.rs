@@ -63,7 +63,7 @@ pub struct CompactReport {
     pub bytes_before: u64,
     /// The world's size after.
     pub bytes_after: u64,
-    /// The damaged regions, which were carried over as they were.
+    /// The damaged regions and metadata, which were carried over as they were.
     pub damage: Vec<StoreError>,
 }
 
@@ -86,6 +86,11 @@ pub struct RepairReport {
     pub uncertain: Vec<RegionPos>,
     /// For each uncertain region, the chunks that may be out of date or blank.
     pub uncertain_chunks: BTreeMap<RegionPos, ChunkMask>,
+    /// Whether damaged metadata was replaced with the backup's, which was provably the same.
+    pub metadata_restored: bool,
+    /// Whether the metadata could not be recovered. The world then has the name
+    /// [`Metadata::LOST`](super::Metadata::LOST), and the backup's metadata if there is any.
+    pub metadata_lost: bool,
     /// The folder that holds all the world's files as they were, if anything was changed.
     pub originals: Option<PathBuf>,
 }
@@ -99,13 +104,15 @@ pub(super) trait Staged: Send + Sync {
     fn store(&self) -> Arc<dyn RegionStore>;
     fn publish(self: Box<Self>) -> Result<(), StoreError>;
 
-    /// Fills it with every region of `source`, and stops at the first that cannot be read.
+    /// Fills it with the metadata and every region of `source`, and stops at the first that cannot
+    /// be read.
     fn copy_from(
         &mut self,
         source: &Reader,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<BackupReport, StoreError> {
         let (target, positions) = (self.store(), source.store.list_regions()?);
+        target.save_metadata(&source.store.metadata()?)?;
         let (mut updates, mut bytes) = (Vec::new(), 0);
         read_all(&*source.store, &positions, progress, |region| {
             if bytes >= COPY_SAVE_BYTES {

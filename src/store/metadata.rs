@@ -19,6 +19,16 @@ impl Metadata {
     /// recover. A host that keeps locks or bans there should keep the world locked while it is set.
     pub const LOST: &str = "chunkwire.lost";
 
+    /// `None` if the names are out of order, or a limit is passed.
+    pub(super) fn from_sorted(entries: &[(&str, &[u8])]) -> Option<Self> {
+        let bytes: usize = entries.iter().map(|(name, value)| name.len() + value.len()).sum();
+        let is_legal = bytes <= MAX_BYTES
+            && entries.is_sorted_by(|a, b| a.0 < b.0)
+            && entries.iter().all(|(name, _)| (1..=MAX_NAME_BYTES).contains(&name.len()));
+        let own = |&(name, value): &(&str, &[u8])| (name.into(), Bytes::copy_from_slice(value));
+        is_legal.then(|| Self(entries.iter().map(own).collect()))
+    }
+
     /// The value of this name.
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.0.get(name).map(|value| &value[..])

@@ -36,8 +36,9 @@ pub type Loaded<T> = Result<Option<T>, StoreError>;
 /// can overlap its reads.
 ///
 /// For a store of your own, keep the background, and each region's [`Region::to_record`] and
-/// [`LodTile::to_record`] under its position. Keep a second writer out. Report faults that may pass
-/// as [`StoreErrorKind::Io`]: any other kind from a save stops the world's edits for good.
+/// [`LodTile::to_record`] under its position, and for settings [`Metadata::to_record`]. Keep a
+/// second writer out. Report faults that may pass as [`StoreErrorKind::Io`]: any other kind from a
+/// save stops the world's edits for good.
 pub trait RegionStore: Send + Sync {
     /// The colour of what nobody has drawn. It never changes.
     fn background(&self) -> Rgb;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::MmapStore;
 use super::format::Key;
 use super::layer::{self, Encoded, Layer, Part, Source};
-use super::log::Log;
 use super::salvage::if_sound;
 use super::segment::{Segment, now};
 use super::snapshot::{SCAN_BATCH, Snapshot};
@@ -34,13 +33,13 @@ impl From<Arc<dyn RegionStore>> for Reader {
     }
 }
 
-/// Makes `target` a copy of `source`, and stops at the first region that cannot be read.
+/// Makes `target` a copy of `source`, and stops at the first thing that cannot be read.
 pub(super) fn copy(
     source: &Reader,
     target: &World,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<BackupReport, StoreError> {
-    let mut positions = source.store.list_regions()?;
+    let (metadata, mut positions) = (source.store.metadata()?, source.store.list_regions()?);
     positions.sort_unstable_by_key(|&pos| Key::from(pos));
     target.write(|writer| {
         let mut logged = Vec::new();
@@ -57,8 +56,9 @@ pub(super) fn copy(
         };
         let mut copy = Snapshot::empty(target.background);
         copy.segments.extend(segment.map(Arc::new));
+        copy.metadata = target.write_metadata(writer, &metadata)?;
         if source.files.as_ref().is_none_or(|files| files.log.is_some()) {
-            let log = Log::create(&target.directory, writer.take_id(), target.background)?;
+            let log = target.start_log(writer, &copy)?;
             copy.log = Some(if logged.is_empty() { log } else { log.append(&logged)? });
         }
         let log_bytes = copy.log.as_ref().map_or(0, |log| log.end);

@@ -13,6 +13,7 @@ pub(super) const NEXT_MANIFEST: &str = "chunkwire.manifest-next";
 
 pub(super) const LOG: &str = "log";
 pub(super) const SEGMENT: &str = "segment";
+pub(super) const METADATA: &str = "metadata";
 /// Parts of a segment that wait on disk while its records are written.
 pub(super) const SPOOLS: [&str; 3] = ["spool-tiles", "spool-entries", "spool-keys"];
 /// The bad end of a log, which is kept and never read.
@@ -117,7 +118,7 @@ pub(super) fn holds_data(name: &str) -> bool {
 fn parse(name: &str) -> Option<(u64, &'static str)> {
     let (digits, extension) = name.split_once('.')?;
     let extension =
-        [LOG, SEGMENT, TAIL].into_iter().chain(SPOOLS).find(|&ours| ours == extension)?;
+        [LOG, SEGMENT, METADATA, TAIL].into_iter().chain(SPOOLS).find(|&ours| ours == extension)?;
     (digits.len() == ID_DIGITS && digits.bytes().all(|digit| digit.is_ascii_digit()))
         .then_some((digits.parse().ok()?, extension))
 }

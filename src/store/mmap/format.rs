@@ -9,11 +9,19 @@ use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
 use crate::store::{StoreError, StoreErrorKind};
 
-const VERSION: u32 = 1;
 /// The bytes of a block that are not its fields.
 pub(super) const BLOCK_BYTES: usize = 20;
 /// File numbers have twelve digits.
 pub(super) const MAX_ID: u64 = 999_999_999_999;
+
+/// The version in a block. Each file has the lowest that will do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    /// A world of pixels alone, and any segment.
+    Plain = 1,
+    /// A manifest with sections, and its log.
+    Sections = 2,
+}
 
 /// A region's place on the Z-order curve, which keeps neighbours close together in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,18 +103,23 @@ pub(super) fn read_id(fields: &mut &[u8]) -> io::Result<u64> {
 }
 
 /// A block: `magic, u32 version, RGB background, 0, u64 fields, u32 checksum`.
-pub(super) fn write_block(magic: &[u8; 8], background: Rgb, fields: &[u64]) -> Vec<u8> {
-    let mut block = [&magic[..], &VERSION.to_le_bytes(), &background.0, &[0]].concat();
+pub(super) fn write_block(
+    magic: &[u8; 8],
+    format: Format,
+    background: Rgb,
+    fields: &[u64],
+) -> Vec<u8> {
+    let mut block = [&magic[..], &(format as u32).to_le_bytes(), &background.0, &[0]].concat();
     block.extend(fields.iter().flat_map(|field| field.to_le_bytes()));
     block.extend(crc32fast::hash(&block).to_le_bytes());
     block
 }
 
-/// Checks a block, and gives its background and what `read` makes of its fields.
+/// Checks a block, and gives its background and what `read` makes of its format and fields.
 pub(super) fn read_block<T>(
     magic: &[u8; 8],
     block: &[u8],
-    read: impl FnOnce(&mut &[u8]) -> io::Result<T>,
+    read: impl FnOnce(Format, &mut &[u8]) -> io::Result<T>,
 ) -> Result<(Rgb, T), StoreError> {
     let checked = block
         .split_last_chunk()
@@ -115,14 +128,17 @@ pub(super) fn read_block<T>(
     let Some((&version, rest)) = checked else {
         return Err(StoreError::damaged("the file's checksum is wrong"));
     };
-    let version = u32::from_le_bytes(version);
-    if version > VERSION {
-        let cause = format!("the world has format {version}; this release reads {VERSION}");
-        return Err(StoreError::new(StoreErrorKind::NewerFormat, cause));
-    }
+    let format = match u32::from_le_bytes(version) {
+        ..=1 => Format::Plain,
+        2 => Format::Sections,
+        version => {
+            let cause = format!("the world has format {version}; this release reads 1 and 2");
+            return Err(StoreError::new(StoreErrorKind::NewerFormat, cause));
+        }
+    };
     rest.split_first_chunk()
         .and_then(|(&[red, green, blue, _], mut fields)| {
-            let value = read(&mut fields).ok().filter(|_| fields.is_empty())?;
+            let value = read(format, &mut fields).ok().filter(|_| fields.is_empty())?;
             Some((Rgb([red, green, blue]), value))
         })
         .ok_or_else(|| StoreError::damaged("the file is malformed"))

@@ -11,7 +11,7 @@ use byteorder::{ByteOrder, LE};
 
 use super::directory::{Directory, LOG, TAIL};
 use super::disk::{At, File};
-use super::format::{self, Identity, Key};
+use super::format::{self, Format, Identity, Key};
 use super::layer::{Encoded, Layer, Part, Source, Span};
 use crate::canvas::Rgb;
 use crate::store::StoreError;
@@ -60,10 +60,11 @@ impl Log {
     pub(super) fn create(
         directory: &Directory,
         id: u64,
+        format: Format,
         background: Rgb,
     ) -> Result<Self, StoreError> {
         let (path, identity) = (directory.numbered(id, LOG), Identity::new(id));
-        let header = format::write_block(MAGIC, background, &[id, identity.nonce]);
+        let header = format::write_block(MAGIC, format, background, &[id, identity.nonce]);
         let file = directory.write(&path, &header)?;
         Ok(Self::empty(LogFile { path, identity, file }))
     }
@@ -72,12 +73,16 @@ impl Log {
         Self { file: Arc::new(file), entries: Vec::new(), end: HEADER_BYTES, tail_bytes: 0 }
     }
 
-    /// The background and identity that a log gives for itself.
-    pub(super) fn header(directory: &Directory, id: u64) -> Result<(Rgb, Identity), StoreError> {
+    /// The background, format and identity that a log gives for itself.
+    pub(super) fn header(
+        directory: &Directory,
+        id: u64,
+    ) -> Result<(Rgb, (Format, Identity)), StoreError> {
         let path = directory.numbered(id, LOG);
         let (file, size) = directory.open_live(&path, false)?;
         let header = file.read_vec(0, size.min(HEADER_BYTES) as usize).at(&path)?;
-        format::read_block(MAGIC, &header, Identity::read).at(&path)
+        format::read_block(MAGIC, &header, |format, fields| Ok((format, Identity::read(fields)?)))
+            .at(&path)
     }
 
     /// Reads the frames' entries. `on_gap` is told of each stretch of lost saves, with the offset

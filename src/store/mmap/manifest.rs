@@ -1,19 +1,25 @@
 //! The manifest: which files make up the world. Replacing it is what commits a change of files.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use byteorder::{LE, ReadBytesExt};
 
 use super::directory::{Directory, MANIFEST};
 use super::disk::At;
-use super::format::{self, Identity};
+use super::format::{self, Format, Identity};
+use super::metadata::MetadataEntry;
 use super::segment::Summary;
 use crate::canvas::Rgb;
-use crate::store::StoreError;
+use crate::store::{StoreError, StoreErrorKind};
 
 const MAGIC: &[u8; 8] = b"CWMANIFE";
 /// Room for more segments than a process can map.
 const MAX_BYTES: u64 = 16 << 20;
+
+/// Names a section of format 2.
+type Tag = [u8; 8];
+const SEGMENTS: Tag = *b"SEGMENTS";
+const METADATA: Tag = *b"METADATA";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Manifest {
@@ -26,6 +32,8 @@ pub(super) struct Manifest {
     pub(super) log_bytes: u64,
     /// Oldest first.
     pub(super) segments: Vec<Summary>,
+    /// Empty metadata has no file.
+    pub(super) metadata: Option<MetadataEntry>,
 }
 
 impl Manifest {
@@ -57,22 +65,68 @@ impl Manifest {
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, StoreError> {
-        let (background, (next_id, log, log_bytes, segments)) =
-            format::read_block(MAGIC, bytes, |fields| {
-                let (next_id, log) = (format::read_id(fields)?, Identity::read(fields)?);
-                let (log_bytes, mut segments) = (fields.read_u64::<LE>()?, Vec::new());
-                while !fields.is_empty() {
-                    segments.push(Summary::read(fields)?);
-                }
-                Ok((next_id, log, log_bytes, segments))
-            })?;
-        Ok(Self { background, next_id, log: (log.id != 0).then_some(log), log_bytes, segments })
+        let mut unknown = None;
+        let (background, manifest) = format::read_block(MAGIC, bytes, |format, fields| {
+            let (next_id, log) = (format::read_id(fields)?, Identity::read(fields)?);
+            let mut manifest = Self {
+                background: Rgb::WHITE,
+                next_id,
+                log: (log.id != 0).then_some(log),
+                log_bytes: fields.read_u64::<LE>()?,
+                segments: Vec::new(),
+                metadata: None,
+            };
+            match format {
+                Format::Plain => manifest.segments = read_segments(fields)?,
+                Format::Sections => unknown = manifest.read_sections(std::mem::take(fields))?,
+            }
+            Ok(manifest)
+        })?;
+        match unknown {
+            None => Ok(Self { background, ..manifest }),
+            Some(tag) => {
+                let tag = tag.escape_ascii();
+                let cause = format!("the world has a section `{tag}`, which this release lacks");
+                Err(StoreError::new(StoreErrorKind::NewerFormat, cause))
+            }
+        }
+    }
+
+    /// Each is a tag, a count of fields, and the fields. It stops at a tag that it does not know,
+    /// and gives that.
+    fn read_sections(&mut self, mut rest: &[u8]) -> io::Result<Option<Tag>> {
+        while !rest.is_empty() {
+            let tag = rest.read_u64::<LE>()?.to_le_bytes();
+            if ![SEGMENTS, METADATA].contains(&tag) {
+                return Ok(Some(tag));
+            }
+            let bytes = usize::try_from(rest.read_u64::<LE>()?.saturating_mul(8)).ok();
+            let fields = bytes.and_then(|bytes| rest.split_off(..bytes));
+            let fields = &mut fields.ok_or(ErrorKind::UnexpectedEof)?;
+            match tag {
+                SEGMENTS => self.segments = read_segments(fields)?,
+                _ => self.metadata = Some(MetadataEntry::read(fields)?),
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
         let log = self.log.unwrap_or(Identity { id: 0, nonce: 0 });
         let mut fields = vec![self.next_id, log.id, log.nonce, self.log_bytes];
-        fields.extend(self.segments.iter().flat_map(Summary::fields));
-        format::write_block(MAGIC, self.background, &fields)
+        let segments: Vec<_> = self.segments.iter().flat_map(Summary::fields).collect();
+        let Some(metadata) = self.metadata else {
+            fields.extend(segments);
+            return format::write_block(MAGIC, Format::Plain, self.background, &fields);
+        };
+        for (tag, section) in [(SEGMENTS, segments), (METADATA, metadata.fields())] {
+            fields.extend([u64::from_le_bytes(tag), section.len() as u64]);
+            fields.extend(section);
+        }
+        format::write_block(MAGIC, Format::Sections, self.background, &fields)
     }
+}
+
+fn read_segments(fields: &mut &[u8]) -> io::Result<Vec<Summary>> {
+    std::iter::from_fn(|| (!fields.is_empty()).then(|| Summary::read(fields))).collect()
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use super::builder::Builder;
 use super::layer::{Layer, Part};
 use super::pool;
+use super::salvage::note;
 use super::segment::Segment;
 use super::snapshot::Snapshot;
 use super::world::{World, Writer};
@@ -99,6 +100,7 @@ impl World {
             self.settle(writer)?;
             self.fold(writer, &[])?;
             let (snapshot, mut damage) = (self.snapshot()?, Vec::new());
+            note(self.metadata(), &mut damage)?;
             let (mut done, total) = (0, snapshot.regions()?.len() as u64);
             if total > 0 {
                 let mut merge = self.begin(writer, snapshot.segments.clone());

@@ -11,6 +11,7 @@ mod log;
 mod manifest;
 mod mend;
 mod merge;
+mod metadata;
 mod pool;
 mod repair;
 mod salvage;
@@ -33,7 +34,7 @@ use layer::{Layer, Part};
 use limits::Limits;
 use world::World;
 
-use super::{Loaded, RegionStore, RegionUpdate, StoreError};
+use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};
 use crate::canvas::{LodTile, Region, Rgb};
 use crate::geometry::RegionPos;
 
@@ -126,6 +127,19 @@ impl RegionStore for MmapStore {
 
     fn close(&self) -> Result<(), StoreError> {
         self.0.close().map(drop)
+    }
+
+    fn is_new(&self) -> Result<bool, StoreError> {
+        self.0.is_new()
+    }
+
+    fn metadata(&self) -> Result<Metadata, StoreError> {
+        self.0.metadata()
+    }
+
+    /// While a world has metadata, it has format 2, which release 0.1.0 refuses.
+    fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        self.0.save_metadata(metadata).map(|()| self.0.start_merge())
     }
 }
 

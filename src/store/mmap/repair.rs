@@ -9,16 +9,15 @@ use super::directory::{self, Directory, NEXT_MANIFEST, SEGMENT, SPOOLS, TAIL};
 use super::disk::At;
 use super::format::Key;
 use super::limits::Limits;
-use super::log::Log;
 use super::manifest::Manifest;
 use super::mend::Mender;
-use super::salvage::{Salvage, if_sound};
+use super::salvage::{Remains, Salvage, if_sound};
 use super::segment::{Segment, now};
 use super::snapshot::{SCAN_BATCH, Snapshot};
 use super::verify::find_damage;
 use super::world::{World, Writer};
 use crate::canvas::Rgb;
-use crate::store::{Progress, RepairReport, StoreError};
+use crate::store::{Metadata, Progress, RepairReport, StoreError};
 
 pub(super) fn repair(
     directory: Directory,
@@ -43,12 +42,13 @@ pub(super) fn repair(
     let keys: BTreeSet<_> = own_keys.iter().copied().chain(backed_up).collect();
     let total = (own_keys.len() + keys.len()) as u64;
     let damage = find_damage(&salvage, &own_keys, |done| progress(Progress { done, total }))?;
-    let report = RepairReport { damage, ..RepairReport::default() };
+    let mut report = RepairReport { damage, ..RepairReport::default() };
     if report.damage.is_empty() && keys.len() == own_keys.len() {
         progress(Progress { done: total, total });
         return Ok(report);
     }
 
+    let metadata = recover_metadata(&salvage.metadata, backup, &mut report)?;
     remove_unfinished(&directory, &salvage)?;
     let world = World::new(directory, limits, Snapshot::empty(background), None);
     let directory = &world.directory;
@@ -67,10 +67,12 @@ pub(super) fn repair(
         let Mender { builder, report, .. } = mender;
         let segments = builder.finish()?.map(Arc::new).into_iter().collect();
         drop(salvage);
-        let log = Log::create(directory, writer.take_id(), background)?;
+        let metadata = world.write_metadata(&mut writer, &metadata)?;
+        let mended = Snapshot { segments, metadata, ..Snapshot::empty(background) };
+        let log = world.start_log(&mut writer, &mended)?;
         keep_originals(directory, &names, &kept)?;
         let log_bytes = log.end;
-        world.commit(&mut writer, Snapshot { background, log: Some(log), segments }, log_bytes)?;
+        world.commit(&mut writer, Snapshot { log: Some(log), ..mended }, log_bytes)?;
         Ok::<_, StoreError>(report)
     };
     let mut report = rewrite().inspect_err(|_| {
@@ -82,6 +84,33 @@ pub(super) fn repair(
     let RepairReport { restored, set_aside, retiled, uncertain, .. } = &mut report;
     [restored, set_aside, retiled, uncertain].into_iter().for_each(|regions| regions.sort());
     Ok(report)
+}
+
+/// The metadata that the repaired world gets.
+fn recover_metadata(
+    remains: &Remains,
+    backup: Option<&Reader>,
+    report: &mut RepairReport,
+) -> Result<Metadata, StoreError> {
+    if let Remains::Sound(metadata) = remains {
+        return Ok(metadata.clone());
+    }
+    let copy = backup.map(|backup| if_sound(backup.store.metadata())).transpose()?;
+    let mut copy = match (remains, copy) {
+        (Remains::Lost(Some(entry)), Some(Some(copy))) if entry.describes(&copy) => {
+            report.metadata_restored = true;
+            return Ok(copy);
+        }
+        (Remains::Unknown, None) => return Ok(Metadata::default()),
+        (Remains::Unknown, Some(Some(copy))) if copy.is_empty() => return Ok(copy),
+        (_, copy) => copy.flatten().unwrap_or_default(),
+    };
+    report.metadata_lost = true;
+    // The mark matters more than a copy that leaves no room for it.
+    while copy.set(Metadata::LOST, "").is_err() {
+        copy = Metadata::default();
+    }
+    Ok(copy)
 }
 
 /// Deletes what a killed repair or merge was writing, so that it takes no room at the next try.

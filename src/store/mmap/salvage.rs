@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::directory::{Directory, LOG, SEGMENT};
+use super::directory::{Directory, LOG, METADATA, SEGMENT};
 use super::disk::At;
-use super::format::Key;
+use super::format::{Format, Key};
 use super::layer::Layer;
 use super::log::{self, Log};
 use super::manifest::Manifest;
+use super::metadata::{self, MetadataEntry};
 use super::segment::{Segment, Summary};
 use super::snapshot::Snapshot;
 use super::world::World;
 use crate::canvas::Rgb;
-use crate::store::{StoreError, StoreErrorKind};
+use crate::store::{Metadata, StoreError, StoreErrorKind};
 
 pub(super) struct Salvage {
     pub(super) snapshot: Snapshot,
@@ -25,6 +26,16 @@ pub(super) struct Salvage {
     pub(super) folds: Vec<(u64, u64)>,
     /// Whether the manifest is lost, and had to be guessed.
     pub(super) is_guessed: bool,
+    pub(super) metadata: Remains,
+}
+
+/// What is left of a world's metadata.
+pub(super) enum Remains {
+    Sound(Metadata),
+    /// There was some, which the manifest may still describe.
+    Lost(Option<MetadataEntry>),
+    /// No file tells whether there was any.
+    Unknown,
 }
 
 /// One step in a region's past.
@@ -78,6 +89,7 @@ impl Salvage {
             next_id: 1,
             folds: Vec::new(),
             is_guessed: false,
+            metadata: Remains::Sound(Metadata::default()),
         };
         let mut salvage = fresh();
         let opened = World::at_one_moment(directory, |manifest| fresh().with(directory, manifest));
@@ -92,7 +104,11 @@ impl Salvage {
     }
 
     fn with(mut self, directory: &Directory, manifest: &Manifest) -> Result<Self, StoreError> {
-        let Self { snapshot, damage, holes, next_id, folds, .. } = &mut self;
+        let Self { snapshot, damage, holes, next_id, folds, metadata, .. } = &mut self;
+        if let Some(entry) = manifest.metadata {
+            *metadata = note(entry.load(directory), damage)?
+                .map_or(Remains::Lost(Some(entry)), Remains::Sound);
+        }
         folds.extend(manifest.segments.iter().map(Summary::last_fold));
         let background = manifest.background;
         (snapshot.background, *next_id) = (background, manifest.next_id);
@@ -116,6 +132,7 @@ impl Salvage {
         match &snapshot.log {
             Some(log) => {
                 let header = Log::header(directory, identity.id);
+                let header = header.map(|(background, (_, identity))| (background, identity));
                 note(expect(header, (background, identity)).at(&log.file.path), damage)?;
             }
             None => gaps.push(u64::MAX),
@@ -132,6 +149,7 @@ impl Salvage {
             log: None,
             log_bytes: log::HEADER_BYTES,
             segments: Vec::new(),
+            metadata: None,
         };
         let files = directory.numbered_files()?;
         let ids = |wanted| files.iter().filter(move |file| file.1 == wanted).map(|file| file.0);
@@ -154,8 +172,23 @@ impl Salvage {
         manifest.segments = found;
 
         let header = ids(LOG).max().map(|id| note(Log::header(directory, id), &mut self.damage));
-        match header.transpose()?.flatten() {
-            Some((background, identity)) => {
+        let header = header.transpose()?.flatten();
+        // A commit's log is written after its metadata, so a later file was never committed.
+        let log_id = header.map_or(u64::MAX, |(_, (_, identity))| identity.id);
+        let newest = ids(METADATA).filter(|&id| id < log_id).max();
+        self.metadata = match (header.map(|(_, (format, _))| format), newest) {
+            (Some(Format::Plain), _) => Remains::Sound(Metadata::default()),
+            (_, Some(id)) => note(metadata::read_file(directory, id), &mut self.damage)?
+                .map_or(Remains::Lost(None), |(_, metadata)| Remains::Sound(metadata)),
+            (Some(Format::Sections), None) => {
+                let error = StoreError::damaged("the world's metadata is missing");
+                self.damage.push(error.with_place(directory.path.display()));
+                Remains::Lost(None)
+            }
+            (None, None) => Remains::Unknown,
+        };
+        match header {
+            Some((background, (_, identity))) => {
                 let is_folded = manifest.segments.iter().any(|kept| kept.folds[1] > identity.id);
                 (manifest.background, manifest.log) =
                     (background, (!is_folded).then_some(identity));

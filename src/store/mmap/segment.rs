@@ -13,7 +13,7 @@ use byteorder::{ByteOrder, LE, ReadBytesExt};
 
 use super::directory::{Directory, SEGMENT};
 use super::disk::{At, Mapping};
-use super::format::{self, Identity, Key};
+use super::format::{self, Format, Identity, Key};
 use super::layer::{Layer, Part, Source, Span};
 use crate::canvas::Rgb;
 use crate::store::StoreError;
@@ -84,7 +84,7 @@ impl Summary {
     }
 
     pub(super) fn footer(&self, background: Rgb) -> Vec<u8> {
-        format::write_block(MAGIC, background, &self.fields())
+        format::write_block(MAGIC, Format::Plain, background, &self.fields())
     }
 
     /// The bytes of entry number `index`.
@@ -155,7 +155,7 @@ impl Segment {
         let (file, size) = directory.open_live(&path, false)?;
         let start = size.saturating_sub(FOOTER_BYTES as u64);
         let footer = file.read_vec(start, (size - start) as usize).at(&path)?;
-        format::read_block(MAGIC, &footer, Summary::read).at(&path)
+        format::read_block(MAGIC, &footer, |_, fields| Summary::read(fields)).at(&path)
     }
 
     /// The number of layers.

@@ -8,6 +8,7 @@ use super::format::Key;
 use super::layer::{Layer, Part};
 use super::log::Log;
 use super::manifest::Manifest;
+use super::metadata::MetadataFile;
 use super::segment::Segment;
 use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
@@ -24,11 +25,12 @@ pub(super) struct Snapshot {
     pub(super) log: Option<Log>,
     /// Oldest first.
     pub(super) segments: Vec<Arc<Segment>>,
+    pub(super) metadata: Option<Arc<MetadataFile>>,
 }
 
 impl Snapshot {
     pub(super) fn empty(background: Rgb) -> Self {
-        Self { background, log: None, segments: Vec::new() }
+        Self { background, log: None, segments: Vec::new(), metadata: None }
     }
 
     pub(super) fn open(
@@ -41,7 +43,8 @@ impl Snapshot {
         let log = manifest.log.map(|identity| {
             Log::open(directory, identity, manifest.log_bytes, writable, |gap, _| Err(gap))
         });
-        Ok(Self { background: manifest.background, log: log.transpose()?, segments })
+        let metadata = manifest.metadata.map(|entry| MetadataFile::open(directory, entry).into());
+        Ok(Self { background: manifest.background, log: log.transpose()?, segments, metadata })
     }
 
     fn check_lengths(&self) -> Result<(), StoreError> {

@@ -6,17 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, RwLock};
 
 use super::builder::Builder;
-use super::directory::{Directory, LOG, MANIFEST, NEXT_MANIFEST, SEGMENT, TAIL};
+use super::directory::{Directory, LOG, MANIFEST, METADATA, NEXT_MANIFEST, SEGMENT, TAIL};
 use super::disk::{At, Lock};
-use super::format::{Key, MAX_ID};
+use super::format::{Format, Key, MAX_ID};
 use super::layer::Encoded;
 use super::limits::Limits;
 use super::log::Log;
 use super::manifest::Manifest;
+use super::metadata::MetadataFile;
 use super::segment::{Segment, now};
 use super::snapshot::Snapshot;
 use crate::canvas::Rgb;
-use crate::store::{RegionUpdate, StoreError, StoreErrorKind};
+use crate::store::{Metadata, RegionUpdate, StoreError, StoreErrorKind};
 
 /// How often a reader starts over, because the manifest has changed, before it gives up.
 const READER_ATTEMPTS: usize = 100;
@@ -196,16 +197,53 @@ impl World {
                     let log = log.append(&updates.iter().map(encode).collect::<Vec<_>>())?;
                     (writer.log_trusted, writer.durable_log_bytes) = (true, log.end);
                     let segments = snapshot.segments.clone();
-                    self.publish(Snapshot {
-                        background: self.background,
-                        log: Some(log),
-                        segments,
-                    });
+                    let (background, metadata) = (self.background, snapshot.metadata.clone());
+                    self.publish(Snapshot { background, log: Some(log), segments, metadata });
                     Ok(is_first)
                 }
                 _ => self.fold(writer, &updates).map(|()| true),
             }
         })
+    }
+
+    /// Whether this is a writer that has found no world, and has not begun to create one.
+    pub(super) fn is_new(&self) -> Result<bool, StoreError> {
+        self.snapshot()?;
+        Ok(self.writer.lock().as_ref().is_some_and(|writer| writer.lock.is_none()))
+    }
+
+    pub(super) fn metadata(&self) -> Result<Metadata, StoreError> {
+        let file = self.snapshot()?.metadata.clone();
+        file.map_or_else(|| Ok(Metadata::default()), |file| file.get(&self.directory))
+    }
+
+    /// This folds the log, so that the next one has the world's new format, and a higher number
+    /// than the metadata's file. A repair goes by both if the manifest is lost.
+    pub(super) fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        self.write(|writer| {
+            self.settle(writer)?;
+            self.fold_with(writer, &[], |writer, _| self.write_metadata(writer, metadata))
+        })
+    }
+
+    /// Writes the file, if there is anything to keep.
+    pub(super) fn write_metadata(
+        &self,
+        writer: &mut Writer,
+        metadata: &Metadata,
+    ) -> Result<Option<Arc<MetadataFile>>, StoreError> {
+        let create = || MetadataFile::create(&self.directory, writer.take_id(), metadata);
+        Ok((!metadata.is_empty()).then(create).transpose()?.map(Arc::new))
+    }
+
+    /// Starts a log for a snapshot whose other files are written.
+    pub(super) fn start_log(
+        &self,
+        writer: &mut Writer,
+        snapshot: &Snapshot,
+    ) -> Result<Log, StoreError> {
+        let format = if snapshot.metadata.is_some() { Format::Sections } else { Format::Plain };
+        Log::create(&self.directory, writer.take_id(), format, self.background)
     }
 
     /// Creates the world if it is new, and makes sure that the manifest that was opened is durable:
@@ -242,11 +280,24 @@ impl World {
         writer: &mut Writer,
         updates: &[(Key, &RegionUpdate)],
     ) -> Result<(), StoreError> {
+        self.fold_with(writer, updates, |_, old| Ok(old.metadata.clone()))
+    }
+
+    fn fold_with(
+        &self,
+        writer: &mut Writer,
+        updates: &[(Key, &RegionUpdate)],
+        metadata: impl FnOnce(&mut Writer, &Snapshot) -> Result<Option<Arc<MetadataFile>>, StoreError>,
+    ) -> Result<(), StoreError> {
         writer.log_trusted = false;
         let old = self.snapshot()?;
-        let folded = self
-            .write_folded(writer, &old, updates)
-            .and_then(|(snapshot, log_bytes)| self.commit(writer, snapshot, log_bytes));
+        let folded = self.write_folded(writer, &old, updates).and_then(|segments| {
+            let metadata = metadata(writer, &old)?;
+            let new = Snapshot { segments, metadata, ..Snapshot::empty(self.background) };
+            let log = self.start_log(writer, &new)?;
+            let log_bytes = log.end;
+            self.commit(writer, Snapshot { log: Some(log), ..new }, log_bytes)
+        });
         match folded {
             Ok(()) => writer.log_trusted = true,
             Err(_) => self.sweep(writer),
@@ -254,12 +305,13 @@ impl World {
         folded
     }
 
+    /// Gives all the segments, with the new one.
     fn write_folded(
         &self,
         writer: &mut Writer,
         old: &Snapshot,
         updates: &[(Key, &RegionUpdate)],
-    ) -> Result<(Snapshot, u64), StoreError> {
+    ) -> Result<Vec<Arc<Segment>>, StoreError> {
         if let Some(log @ Log { tail_bytes: 1.., .. }) = &old.log {
             log.set_tail_aside(&self.directory)?;
         }
@@ -280,9 +332,7 @@ impl World {
         }
         let mut segments = old.segments.clone();
         segments.extend(builder.finish()?.map(Arc::new));
-        let log = Log::create(&self.directory, writer.take_id(), self.background)?;
-        let log_bytes = log.end;
-        Ok((Snapshot { background: self.background, log: Some(log), segments }, log_bytes))
+        Ok(segments)
     }
 
     pub(super) fn builder(&self, id: u64, folds: [u64; 2], time: u64) -> Builder<'_> {
@@ -307,6 +357,7 @@ impl World {
             log: snapshot.log.as_ref().map(|log| log.file.identity),
             log_bytes,
             segments: snapshot.segments.iter().map(|segment| segment.summary).collect(),
+            metadata: snapshot.metadata.as_ref().map(|file| file.entry),
         };
         let directory = &self.directory;
         let (next, current) = (directory.path.join(NEXT_MANIFEST), directory.path.join(MANIFEST));
@@ -340,6 +391,7 @@ impl World {
             let needed = match extension {
                 LOG => snapshot.log.as_ref().is_some_and(|log| log.file.identity.id == id),
                 SEGMENT => snapshot.segments.iter().any(|live| live.summary.identity.id == id),
+                METADATA => snapshot.metadata.as_ref().is_some_and(|file| file.entry.id == id),
                 other => other == TAIL,
             };
             let path = self.directory.numbered(id, extension);

@@ -1,8 +1,9 @@
-//! Regions and tiles as versioned, checksummed bytes.
+//! Regions, tiles and metadata as versioned, checksummed bytes.
 //!
 //! A *whole* record stands for all 256 chunks. A *patch*, which only `MmapStore` writes, replaces
 //! some chunks of an older record.
 
+mod metadata;
 mod packed;
 pub(super) mod plain;
 mod seal;

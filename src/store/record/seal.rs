@@ -15,6 +15,7 @@ pub(crate) enum Kind {
     RegionPatch = b'r',
     Tile = b'T',
     TilePatch = b't',
+    Metadata = b'M',
 }
 
 /// A record that has not been checked yet.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use slatedb::object_store::path::Path;
-use slatedb::object_store::{self, ObjectStore, ObjectStoreExt, PutMode};
+use slatedb::object_store::{self, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::cause::{lacks_bucket, service_fault};
 use super::database::{Database, OPEN_TIMEOUTS};
@@ -97,24 +97,22 @@ impl Bucket {
     }
 
     pub(crate) fn writer(&self, name: WorldName, background: Rgb) -> Result<S3Store, StoreError> {
-        let (background, writer) = self.run(name, |bucket| async move {
+        let writer = self.run(name, |bucket| async move {
             Ok(match bucket.descriptor(name).await? {
-                Some(found) => (found.background, Writer::open(bucket, name, found).await?),
-                None => {
-                    (background, Writer::new(bucket, name, Descriptor::new(background), Stage::New))
-                }
+                Some(found) => Writer::open(bucket, name, found).await?,
+                None => Writer::new(bucket, name, Descriptor::new(background), Stage::New),
             })
         })?;
-        Ok(S3Store::new(self, name, background, Access::Write(writer)))
+        Ok(S3Store::writing(self, name, writer))
     }
 
     pub(crate) fn reader(&self, name: WorldName) -> Result<S3Store, StoreError> {
-        let (background, snapshot) = self.run(name, |bucket| async move {
+        let (descriptor, snapshot) = self.run(name, |bucket| async move {
             let descriptor = bucket.existing(name).await?;
             let database = bucket.database(name, &descriptor);
-            Ok((descriptor.background, Snapshot::open(database, bucket.timeout).await?))
+            Ok((descriptor, Snapshot::open(database, bucket.timeout).await?))
         })?;
-        Ok(S3Store::new(self, name, background, Access::Read(Arc::new(snapshot))))
+        Ok(S3Store::new(self, name, &descriptor, Access::Read(Arc::new(snapshot))))
     }
 
     pub(crate) fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
@@ -167,15 +165,35 @@ impl Bucket {
         name: WorldName,
         descriptor: &Descriptor,
     ) -> Result<bool, StoreError> {
-        let (path, text) = (self.folder(name).join(descriptor::FILE), descriptor.encode());
-        match self.objects.put_opts(&path, text.clone().into(), PutMode::Create.into()).await {
+        let (path, text) = (self.descriptor_path(name), descriptor.encode());
+        match self.objects.put_opts(&path, text.into(), PutMode::Create.into()).await {
             Ok(_) => Ok(true),
             // It may be this one, from a request whose answer was lost.
             Err(error @ object_store::Error::AlreadyExists { .. }) => {
-                Ok(self.read(name).await?.ok_or_else(|| service_fault(error))? == text)
+                let (found, _) = self.read(name).await?.ok_or_else(|| service_fault(error))?;
+                let database = descriptor.database.as_bytes();
+                Ok(found.windows(database.len()).any(|text| text == database))
             }
             Err(error) => Err(service_fault(error)),
         }
+    }
+
+    /// Replaces the descriptor if it still has `version`, and gives the new one's.
+    pub(super) async fn replace(
+        &self,
+        name: WorldName,
+        descriptor: &Descriptor,
+        version: UpdateVersion,
+    ) -> Result<Option<UpdateVersion>, StoreError> {
+        let (path, text) = (self.descriptor_path(name), descriptor.encode());
+        self.call(async {
+            match self.objects.put_opts(&path, text.into(), PutMode::Update(version).into()).await {
+                Ok(written) => Ok(Some(written.into())),
+                Err(object_store::Error::Precondition { .. }) => Ok(None),
+                Err(error) => Err(error),
+            }
+        })
+        .await
     }
 
     /// Removes databases that can no longer become the world. A failure only wastes room.
@@ -199,6 +217,10 @@ impl Bucket {
         self.prefix.clone().join(name.as_str())
     }
 
+    fn descriptor_path(&self, name: WorldName) -> Path {
+        self.folder(name).join(descriptor::FILE)
+    }
+
     async fn folders(&self, parent: &Path) -> Result<Vec<Path>, StoreError> {
         // This is one request for each thousand folders.
         let list =
@@ -207,10 +229,13 @@ impl Bucket {
     }
 
     /// A world's descriptor, unchecked.
-    async fn read(&self, name: WorldName) -> Result<Option<Bytes>, StoreError> {
+    async fn read(&self, name: WorldName) -> Result<Option<(Bytes, UpdateVersion)>, StoreError> {
         self.call(async {
-            match self.objects.get(&self.folder(name).join(descriptor::FILE)).await {
-                Ok(object) => object.bytes().await.map(Some),
+            match self.objects.get(&self.descriptor_path(name)).await {
+                Ok(object) => {
+                    let version = UpdateVersion { e_tag: object.meta.e_tag.clone(), version: None };
+                    Ok(Some((object.bytes().await?, version)))
+                }
                 Err(error @ object_store::Error::NotFound { .. }) if !lacks_bucket(&error) => {
                     Ok(None)
                 }
@@ -221,7 +246,15 @@ impl Bucket {
     }
 
     async fn descriptor(&self, name: WorldName) -> Result<Option<Descriptor>, StoreError> {
-        self.read(name).await?.map(|bytes| Descriptor::decode(&bytes)).transpose()
+        Ok(self.versioned(name).await?.map(|(descriptor, _)| descriptor))
+    }
+
+    pub(super) async fn versioned(
+        &self,
+        name: WorldName,
+    ) -> Result<Option<(Descriptor, UpdateVersion)>, StoreError> {
+        let Some((bytes, version)) = self.read(name).await? else { return Ok(None) };
+        Ok(Some((Descriptor::decode(&bytes)?, version)))
     }
 
     async fn existing(&self, name: WorldName) -> Result<Descriptor, StoreError> {

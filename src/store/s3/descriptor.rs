@@ -1,7 +1,8 @@
 //! `world.json`, which makes a world exist and names its database.
 //!
-//! It is written once, on the condition that there is none, and only after the database is ready.
-//! So a world appears whole, and of two machines that create it, one is refused.
+//! It is first written on the condition that there is none, and only after the database is ready.
+//! So a world appears whole, and of two machines that create it, one is refused. Only its format
+//! ever changes.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
@@ -9,58 +10,118 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use crate::canvas::Rgb;
-use crate::store::{StoreError, StoreErrorKind};
+use crate::store::{Metadata, StoreError, StoreErrorKind};
 
 pub(super) const FILE: &str = "world.json";
-const FORMAT: u64 = 1;
+/// What a world of format 2 may use. Any other list is a later release's.
+const FEATURES: [&str; 1] = ["metadata"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Descriptor {
     pub(super) background: Rgb,
     /// The database's folder, beside the descriptor.
     pub(super) database: String,
+    pub(super) format: Format,
+}
+
+/// Format 2 has a random revision, so that no two of its descriptors have the same ETag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    /// Format 1: the metadata is empty.
+    Plain,
+    /// Format 2, while a save of metadata is under way, or after one was cut off.
+    Saving(u64),
+    /// Format 2: the database has metadata.
+    Saved(u64),
+}
+
+impl Format {
+    pub(super) fn saving() -> Self {
+        Self::Saving(random())
+    }
+
+    /// That of a world with this metadata.
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        if metadata.is_empty() { Self::Plain } else { Self::Saved(random()) }
+    }
+
+    /// The field `metadata`.
+    fn text(self) -> String {
+        match self {
+            Self::Plain => String::new(),
+            Self::Saving(revision) => format!("saving-{revision:016x}"),
+            Self::Saved(revision) => format!("saved-{revision:016x}"),
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let revision = u64::from_str_radix(text.split_once('-')?.1, 16).ok()?;
+        [Self::Saving(revision), Self::Saved(revision)].into_iter().find(|it| it.text() == text)
+    }
 }
 
 impl Descriptor {
     /// Names a folder that no other attempt to create the world will use.
     pub(super) fn new(background: Rgb) -> Self {
-        Self { background, database: unique("db") }
+        Self { background, database: unique("db"), format: Format::Plain }
     }
 
     pub(super) fn encode(&self) -> String {
-        let fields = json!({
-            "format": FORMAT,
+        let mut fields = json!({
+            "format": 1,
             "background": self.background.to_string(),
             "database": self.database,
             "crc32": self.checksum(),
         });
+        if self.format != Format::Plain {
+            fields["format"] = json!(2);
+            fields["features"] = json!(FEATURES);
+            fields["metadata"] = json!(self.format.text());
+        }
         format!("{fields}\n")
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, StoreError> {
         let fields: Value = serde_json::from_slice(bytes).unwrap_or_default();
-        let format = fields["format"].as_u64();
-        if let Some(format) = format.filter(|&format| format > FORMAT) {
-            let cause = format!("{FILE} has format {format}; this release reads {FORMAT}");
-            return Err(StoreError::new(StoreErrorKind::NewerFormat, cause));
-        }
+        let newer = |cause| Err(StoreError::new(StoreErrorKind::NewerFormat, cause));
+        let format = match (fields["format"].as_u64(), &fields["features"]) {
+            (Some(1), _) => Some(Format::Plain),
+            (Some(2), features) if *features == json!(FEATURES) => {
+                fields["metadata"].as_str().and_then(Format::parse)
+            }
+            (Some(2), features) => {
+                return newer(format!(
+                    "{FILE} has features {features}; this release reads {FEATURES:?}"
+                ));
+            }
+            (Some(format @ 3..), _) => {
+                return newer(format!("{FILE} has format {format}; this release reads 1 and 2"));
+            }
+            _ => None,
+        };
         let background = fields["background"].as_str().and_then(|text| text.parse().ok());
         let database = fields["database"].as_str().filter(|name| is_database(name));
         background
             .zip(database)
-            .map(|(background, database)| Self { background, database: database.into() })
-            .filter(|read| format == Some(FORMAT) && fields["crc32"] == read.checksum())
+            .zip(format)
+            .map(|((background, name), format)| Self { background, database: name.into(), format })
+            .filter(|read| fields["crc32"] == read.checksum())
             .ok_or_else(|| StoreError::damaged(format!("{FILE} is malformed, or has been changed")))
     }
 
     fn checksum(&self) -> u32 {
-        crc32fast::hash(&[&self.background.0, self.database.as_bytes()].concat())
+        let text = self.database.clone() + &self.format.text();
+        crc32fast::hash(&[&self.background.0, text.as_bytes()].concat())
     }
+}
+
+fn random() -> u64 {
+    RandomState::new().hash_one(SystemTime::now())
 }
 
 /// `kind`, a hyphen and a random number.
 pub(super) fn unique(kind: &str) -> String {
-    format!("{kind}-{:016x}", RandomState::new().hash_one(SystemTime::now()))
+    format!("{kind}-{:016x}", random())
 }
 
 /// No world's name has a hyphen, so this is never true of a world under a longer prefix.

@@ -11,6 +11,9 @@ pub(super) const LAST_PLACE: u64 = (1 << (2 * AXIS_BITS)) - 1;
 /// Written only so that there is something to flush. Nothing reads it.
 pub(super) const FILLER: &[u8] = b"-";
 
+/// Has the record of the world's metadata, once any has been saved.
+pub(super) const METADATA: &[u8] = b"m";
+
 /// Each region has one key of each part.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]

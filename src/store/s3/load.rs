@@ -69,6 +69,10 @@ impl Source {
         Ok(positions)
     }
 
+    pub(super) async fn metadata(&self, timeout: Duration) -> Loaded<Bytes> {
+        self.within(timeout, self.get(keys::METADATA.into())).await
+    }
+
     fn database(&self) -> &Database {
         match self {
             Self::Live(_, database) => database,

@@ -10,6 +10,7 @@ mod descriptor;
 mod http;
 mod keys;
 mod load;
+mod metadata;
 mod objects;
 mod pack;
 mod probe;
@@ -30,12 +31,13 @@ use std::time::Duration;
 pub(super) use bucket::Bucket;
 use bytes::Bytes;
 pub use config::S3Config;
+use descriptor::{Descriptor, Format};
 use keys::Part;
 use load::Source;
 use snapshot::Snapshot;
 use writer::Writer;
 
-use super::{Loaded, RegionStore, RegionUpdate, StoreError};
+use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};
 use crate::canvas::{LodTile, Region, Rgb, WorldName};
 use crate::geometry::RegionPos;
 
@@ -62,6 +64,8 @@ use crate::geometry::RegionPos;
 pub struct S3Store {
     access: Access,
     background: Rgb,
+    /// As it was before the database was opened.
+    format: Format,
     url: String,
     timeout: Duration,
     closed: AtomicBool,
@@ -108,9 +112,14 @@ impl S3Store {
         Bucket::open(url, config)?.reader(name)
     }
 
-    fn new(bucket: &Bucket, name: WorldName, background: Rgb, access: Access) -> Self {
+    fn new(bucket: &Bucket, name: WorldName, descriptor: &Descriptor, access: Access) -> Self {
+        let &Descriptor { background, format, .. } = descriptor;
         let (url, timeout) = (bucket.url_of(name), bucket.timeout);
-        Self { access, background, url, timeout, closed: AtomicBool::new(false) }
+        Self { access, background, format, url, timeout, closed: AtomicBool::new(false) }
+    }
+
+    fn writing(bucket: &Bucket, name: WorldName, writer: Arc<Writer>) -> Self {
+        Self::new(bucket, name, &writer.descriptor, Access::Write(Arc::clone(&writer)))
     }
 
     /// Runs `work` on the shared runtime, unless the store is closed.
@@ -205,6 +214,28 @@ impl RegionStore for S3Store {
                 None => Ok(Vec::new()),
             }
         })
+    }
+
+    fn is_new(&self) -> Result<bool, StoreError> {
+        let access = self.access.clone();
+        self.run(async move { Ok(access.source().await?.is_none()) })
+    }
+
+    fn metadata(&self) -> Result<Metadata, StoreError> {
+        let (access, timeout, format) = (self.access.clone(), self.timeout, self.format);
+        self.run(async move {
+            match access.source().await? {
+                Some(source) => {
+                    metadata::decode(source.metadata(timeout).await?.as_deref(), format)
+                }
+                None => Ok(Metadata::default()),
+            }
+        })
+    }
+
+    /// While a world has metadata, it has format 2, which release 0.1.0 refuses.
+    fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        self.run(self.writer()?.save_metadata(metadata.to_record(), Format::of(metadata)))
     }
 
     /// Fails with [`Fenced`](super::StoreErrorKind::Fenced) if the world has been taken over.

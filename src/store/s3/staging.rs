@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::S3Store;
 use super::bucket::Bucket;
 use super::descriptor::Descriptor;
 use super::writer::{Stage, Writer};
-use super::{Access, S3Store};
 use crate::canvas::{Rgb, WorldName};
 use crate::store::maintenance::Staged;
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
@@ -31,7 +31,7 @@ impl Staging {
         let descriptor = Descriptor::new(background);
         let database = descriptor.database.clone();
         let writer = Writer::new(bucket.clone(), name, descriptor, Stage::Hidden);
-        let store = Arc::new(S3Store::new(bucket, name, background, Access::Write(writer)));
+        let store = Arc::new(S3Store::writing(bucket, name, writer));
         let staging = Self { bucket: bucket.clone(), name, database, store, offered: false };
         staging.store.save(&[])?;
         Ok(staging)

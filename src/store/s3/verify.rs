@@ -1,4 +1,4 @@
-//! Checks every region and tile of a world.
+//! Checks every region and tile of a world, and its metadata.
 
 use super::bucket::Bucket;
 use crate::canvas::WorldName;
@@ -23,6 +23,7 @@ fn check(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(), StoreError> {
     let store = bucket.reader(name)?;
+    note(store.metadata().map(drop), report)?;
     let positions = store.list_regions()?;
     for batch in positions.chunks(BATCH_REGIONS) {
         let loaded = store.load_regions(batch).into_iter().zip(store.load_tiles(batch));

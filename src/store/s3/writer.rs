@@ -11,8 +11,9 @@ use super::bucket::Bucket;
 use super::clock::LastStamp;
 use super::compaction::Compaction;
 use super::database::{Database, OPEN_TIMEOUTS, fault, fenced};
-use super::descriptor::Descriptor;
+use super::descriptor::{Descriptor, Format};
 use super::keys;
+use super::metadata::{self, Notice};
 use super::objects::Needs;
 use super::runtime::to_the_end;
 use super::wal::Log;
@@ -28,7 +29,8 @@ const MAX_CLOCK_WAIT: Duration = Duration::from_secs(5);
 pub(super) struct Writer {
     bucket: Bucket,
     name: WorldName,
-    descriptor: Descriptor,
+    /// As it was found, or first made.
+    pub(super) descriptor: Descriptor,
     pub(super) database: Database,
     /// A new world has none until its first save. It is only replaced during a turn.
     open: Mutex<Option<Open>>,
@@ -45,6 +47,8 @@ struct Open {
 struct State {
     stage: Stage,
     saves: u32,
+    /// What the world will be published with.
+    first_format: Format,
 }
 
 /// Whether others can see the world.
@@ -67,7 +71,7 @@ impl Writer {
         descriptor: Descriptor,
         stage: Stage,
     ) -> Arc<Self> {
-        let turn = Arc::new(State { stage, saves: 0 }.into());
+        let turn = Arc::new(State { stage, saves: 0, first_format: Format::Plain }.into());
         let database = bucket.database(name, &descriptor);
         Arc::new(Self { bucket, name, descriptor, database, open: Mutex::default(), turn })
     }
@@ -177,29 +181,64 @@ impl Writer {
         batch: WriteBatch,
         bytes: usize,
     ) -> Result<(), StoreError> {
-        let limit = self.bucket.timeout.mul_f64(1.0 + (bytes >> 20) as f64 / 10.0);
-        self.in_turn(limit, |writer, mut state| async move {
-            if state.stage == Stage::Beaten {
-                return Err(beaten());
-            }
-            let Open { db, last_stamp, .. } = writer.working().await.map_err(passing)?;
-            // A closed database has its own error, such as that of a takeover.
-            if db.status().close_reason.is_none() {
-                last_stamp.reach(writer.clock_patience()).await?;
-            }
-            write(&db, batch).await.map_err(fault).map_err(passing)?;
-            state.saves = (state.saves + 1) % MAX_LOGGED_SAVES;
-            if state.saves == 0 {
-                let options = FlushOptions { flush_type: FlushType::MemTable };
-                // If this fails, the database stops, which the next call finds.
-                tokio::spawn(async move { db.flush_with_options(options).await });
-            }
-            if state.stage == Stage::New {
-                writer.claim_name(&mut state).await.map_err(passing)?;
-            }
-            Ok(())
+        self.in_turn(self.save_limit(bytes), |writer, mut state| async move {
+            writer.commit(&mut state, batch).await
         })
         .await
+    }
+
+    /// Saves the record of metadata that gives the world this `format`.
+    pub(super) async fn save_metadata(
+        self: Arc<Self>,
+        record: Vec<u8>,
+        format: Format,
+    ) -> Result<(), StoreError> {
+        self.in_turn(self.save_limit(record.len()), |writer, mut state| async move {
+            let (Self { bucket, name, descriptor, .. }, state) = (&*writer, &mut *state);
+            if state.stage == Stage::Hidden {
+                // After a failure the record may be there, so only a success can lower the format.
+                state.first_format = Format::saving();
+                writer.commit(state, metadata::batch(record)).await?;
+                state.first_format = format;
+                return Ok(());
+            }
+            if state.stage != Stage::Published {
+                writer.commit(state, WriteBatch::new()).await?;
+            }
+            let Open { db, .. } = writer.working().await.map_err(passing)?;
+            let notice = Notice::give(bucket, *name, descriptor, &db, format).await;
+            let Some(notice) = notice.map_err(passing)? else { return Ok(()) };
+            writer.commit(state, metadata::batch(record)).await?;
+            notice.end(bucket, *name, format).await.map_err(passing)
+        })
+        .await
+    }
+
+    fn save_limit(&self, bytes: usize) -> Duration {
+        self.bucket.timeout.mul_f64(1.0 + (bytes >> 20) as f64 / 10.0)
+    }
+
+    /// Makes a batch durable, and publishes a world that is new.
+    async fn commit(&self, state: &mut State, batch: WriteBatch) -> Result<(), StoreError> {
+        if state.stage == Stage::Beaten {
+            return Err(beaten());
+        }
+        let Open { db, last_stamp, .. } = self.working().await.map_err(passing)?;
+        // A closed database has its own error, such as that of a takeover.
+        if db.status().close_reason.is_none() {
+            last_stamp.reach(self.clock_patience()).await?;
+        }
+        write(&db, batch).await.map_err(fault).map_err(passing)?;
+        state.saves = (state.saves + 1) % MAX_LOGGED_SAVES;
+        if state.saves == 0 {
+            let options = FlushOptions { flush_type: FlushType::MemTable };
+            // If this fails, the database stops, which the next call finds.
+            tokio::spawn(async move { db.flush_with_options(options).await });
+        }
+        if state.stage == Stage::New {
+            self.claim_name(state).await.map_err(passing)?;
+        }
+        Ok(())
     }
 
     /// Publishes a hidden world, whose store has been closed.
@@ -211,7 +250,8 @@ impl Writer {
     }
 
     async fn claim_name(&self, state: &mut State) -> Result<(), StoreError> {
-        if self.bucket.publish(self.name, &self.descriptor).await? {
+        let descriptor = Descriptor { format: state.first_format, ..self.descriptor.clone() };
+        if self.bucket.publish(self.name, &descriptor).await? {
             state.stage = Stage::Published;
             return Ok(());
         }

@@ -1,0 +1,79 @@
+//! A world's metadata: one record in its database, and a descriptor that keeps out the releases
+//! which would ignore it.
+//!
+//! The descriptor is not fenced, so each change of it depends on the version that its writer saw
+//! while it still had the database. A change that arrives after the next writer's then fails.
+
+use slatedb::object_store::UpdateVersion;
+use slatedb::{Db, WriteBatch};
+
+use super::bucket::Bucket;
+use super::database::{fault, fenced};
+use super::descriptor::{Descriptor, Format};
+use super::keys;
+use crate::canvas::WorldName;
+use crate::store::{Metadata, StoreError, StoreErrorKind};
+
+/// How often the descriptor may turn out to have changed between reading and replacing it.
+const ATTEMPTS: usize = 4;
+
+/// Empty metadata is a record too, so that one that is absent after a save is known to be lost.
+pub(super) fn batch(record: Vec<u8>) -> WriteBatch {
+    let mut batch = WriteBatch::new();
+    batch.put_bytes(keys::METADATA.into(), record.into());
+    batch
+}
+
+/// `format` is the descriptor's, from before the database was opened.
+pub(super) fn decode(record: Option<&[u8]>, format: Format) -> Result<Metadata, StoreError> {
+    match (record, format) {
+        (Some(record), _) => Metadata::from_record(record),
+        (None, Format::Saved(_)) => Err(StoreError::damaged("the world's metadata is missing")),
+        (None, _) => Ok(Metadata::default()),
+    }
+}
+
+/// A descriptor that says that metadata is being saved.
+pub(super) struct Notice {
+    descriptor: Descriptor,
+    version: UpdateVersion,
+}
+
+impl Notice {
+    /// Gives `None` if the world has format 1, and `outcome` leaves it so.
+    pub(super) async fn give(
+        bucket: &Bucket,
+        name: WorldName,
+        own: &Descriptor,
+        db: &Db,
+        outcome: Format,
+    ) -> Result<Option<Self>, StoreError> {
+        for _ in 0..ATTEMPTS {
+            let found = bucket.versioned(name).await?;
+            let (found, version) =
+                found.filter(|(found, _)| found.database == own.database).ok_or_else(fenced)?;
+            db.refresh_manifest().await.map_err(fault)?;
+            if (found.format, outcome) == (Format::Plain, Format::Plain) {
+                return Ok(None);
+            }
+            let descriptor = Descriptor { format: Format::saving(), ..found };
+            if let Some(version) = bucket.replace(name, &descriptor, version).await? {
+                return Ok(Some(Self { descriptor, version }));
+            }
+        }
+        Err(StoreError::new(StoreErrorKind::Io, "its descriptor keeps changing"))
+    }
+
+    /// Records how the save has left the world, unless a later writer has had its own say.
+    pub(super) async fn end(
+        self,
+        bucket: &Bucket,
+        name: WorldName,
+        format: Format,
+    ) -> Result<(), StoreError> {
+        bucket
+            .replace(name, &Descriptor { format, ..self.descriptor }, self.version)
+            .await
+            .map(drop)
+    }
+}
