@@ -23,6 +23,10 @@ mod signals;
 mod site;
 
 // This example builds with no features. A host of your own turns these on, and imports them.
+#[cfg(not(feature = "moderation"))]
+#[path = "../src/moderation/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "a library offers more than one host uses")]
+mod moderation;
 #[cfg(not(feature = "websocket"))]
 #[path = "../src/websocket/mod.rs"]
 mod websocket;
@@ -35,7 +39,8 @@ use std::time::Duration;
 use anyhow::Context;
 use chunkwire::Rgb;
 use chunkwire::hub::Hub;
-use chunkwire::session::RoomEvent;
+#[cfg(feature = "moderation")]
+use chunkwire::moderation;
 use chunkwire::store::{StoreError, StoreErrorKind};
 #[cfg(feature = "websocket")]
 use chunkwire::websocket;
@@ -66,13 +71,8 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
     let listener = bind(&args.listen).await?;
     let worlds = data::open(args.data.as_deref())?;
 
-    let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone())).on_event(
-        |room, event| {
-            if let RoomEvent::Command { viewer, .. } = *event {
-                room.tell(viewer, "The only command is /adminlogin PASSWORD.");
-            }
-        },
-    );
+    let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone()));
+    let config = args.moderation()?.install(config);
     let serves = args.serves();
     let hub = Arc::new(Hub::new(config, move |name| match serves(name) {
         true => worlds.writer(name, Rgb::WHITE),
@@ -90,7 +90,7 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
         tokio::spawn(metrics::serve(listener, Arc::clone(&hub)));
     }
     tokio::select! {
-        () = http::serve(listener, Arc::clone(&hub), site, args.limits(shares)) => {}
+        () = http::serve(listener, Arc::clone(&hub), site, args.proxies(), args.limits(shares)) => {}
         () = stop => {}
     }
 

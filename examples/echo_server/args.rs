@@ -13,9 +13,10 @@ use clap::builder::RangedU64ValueParser;
 
 use crate::descriptors::Shares;
 use crate::http::Limits;
+use crate::moderation::{Moderation, Network, NewWorlds, TrustedProxies};
 
-/// Serves Our World of Pixels worlds. CHUNKWIRE_ADMIN_PASSWORD is the password for /adminlogin;
-/// if it is unset or empty, nobody can be admin.
+/// Serves Our World of Pixels worlds. CHUNKWIRE_ADMIN_PASSWORD is the password for /adminlogin,
+/// and CHUNKWIRE_MOD_PASSWORD for /modlogin. With one that is unset or empty, nobody can log in.
 #[derive(clap::Parser)]
 #[command(name = "echo_server", version)]
 pub struct Args {
@@ -50,6 +51,19 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(1, 1024))]
     threads: usize,
 
+    /// Keep the bans from the whole server in this file [default: they last until a restart]
+    #[arg(long, value_name = "FILE", help_heading = "Moderation")]
+    bans: Option<PathBuf>,
+    /// Connections from one address at one time [default: no limit]
+    #[arg(long, value_name = "N", value_parser = within(1, 1 << 24), help_heading = "Moderation")]
+    max_per_address: Option<usize>,
+    /// Believe X-Forwarded-For from this address or range; may be repeated
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', help_heading = "Moderation")]
+    trusted_proxy: Vec<Network>,
+    /// Who may be the first to draw in a world, or to set it up
+    #[arg(long, value_name = "WHO", default_value = "anybody", help_heading = "Moderation")]
+    new_worlds: Founders,
+
     /// Connections at one time
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = within(1, 1 << 24), help_heading = "Limits")]
     max_connections: usize,
@@ -76,6 +90,18 @@ pub struct Args {
     idle_seconds: u64,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Founders {
+    /// In 10 worlds an hour for each address, loopback aside
+    Anybody,
+    /// The others can only look at a world that does not exist
+    Admins,
+}
+
+fn password(variable: &str) -> String {
+    std::env::var_os(variable).unwrap_or_default().to_string_lossy().into()
+}
+
 fn within(min: u64, max: u64) -> RangedU64ValueParser<usize> {
     (min..=max).into()
 }
@@ -92,10 +118,9 @@ impl Args {
     }
 
     pub fn hub_config(&self, shares: Shares) -> HubConfig {
-        let password = std::env::var_os("CHUNKWIRE_ADMIN_PASSWORD").unwrap_or_default();
         let session = SessionConfig::default()
             .codec(Codec::default().join_guard(self.join_guard))
-            .admin_password(&password.to_string_lossy())
+            .admin_password(&password("CHUNKWIRE_ADMIN_PASSWORD"))
             .max_failed_logins(self.max_failed_logins);
         let batcher = BatcherConfig::default()
             .cache(CacheBudget::new(self.cache_mb.saturating_mul(1 << 20)))
@@ -108,6 +133,22 @@ impl Args {
             .max_worlds(shares.worlds)
             .join_timeout(self.handshake_time())
             .idle_timeout(Duration::from_secs(self.idle_seconds))
+    }
+
+    pub fn moderation(&self) -> std::io::Result<Moderation> {
+        let moderation = Moderation::default()
+            .mod_password(&password("CHUNKWIRE_MOD_PASSWORD"))
+            .new_worlds(match self.new_worlds {
+                Founders::Anybody => NewWorlds::Anybody,
+                Founders::Admins => NewWorlds::Admins,
+            });
+        let moderation =
+            self.max_per_address.into_iter().fold(moderation, Moderation::max_per_address);
+        self.bans.iter().try_fold(moderation, Moderation::bans_file)
+    }
+
+    pub fn proxies(&self) -> TrustedProxies {
+        TrustedProxies::new(self.trusted_proxy.iter().copied())
     }
 
     pub fn limits(&self, shares: Shares) -> Limits {

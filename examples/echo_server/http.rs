@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
+use crate::moderation::TrustedProxies;
 use crate::site::Site;
 use crate::websocket;
 
@@ -37,10 +38,16 @@ pub struct Limits {
     pub ping_interval: Duration,
 }
 
-pub async fn serve(listener: TcpListener, hub: Arc<Hub>, site: Site, limits: Limits) {
-    let site = Arc::new(site);
+pub async fn serve(
+    listener: TcpListener,
+    hub: Arc<Hub>,
+    site: Site,
+    proxies: TrustedProxies,
+    limits: Limits,
+) {
+    let (site, proxies) = (Arc::new(site), Arc::new(proxies));
     accept(listener, limits.connections, |stream| {
-        connection(stream, Arc::clone(&hub), Arc::clone(&site), limits)
+        connection(stream, Arc::clone(&hub), Arc::clone(&site), Arc::clone(&proxies), limits)
     })
     .await;
 }
@@ -94,6 +101,7 @@ async fn connection(
     stream: TcpStream,
     hub: Arc<Hub>,
     site: Arc<Site>,
+    proxies: Arc<TrustedProxies>,
     limits: Limits,
 ) -> Option<()> {
     websocket::tune(&stream);
@@ -103,7 +111,8 @@ async fn connection(
             return site.respond(request).await;
         }
         let (response, upgrade) = websocket::accept(&mut request);
-        *accepted.lock() = upgrade.map(|upgrade| (upgrade, Visitor::new(peer.ip())));
+        let address = proxies.client(peer.ip(), request.headers().get_all("x-forwarded-for"));
+        *accepted.lock() = upgrade.map(|upgrade| (upgrade, Visitor::new(address)));
         response.map(body)
     };
     // Boxed, so that a WebSocket does not carry HTTP's state for the rest of its life.

@@ -197,10 +197,10 @@ fn chat_is_relayed_in_both_formats_within_its_world() {
     let (mut plain, mut elsewhere) =
         (Client::admin(server.port, "main"), Client::join(server.port, "other"));
     plain.say("hello");
-    assert_eq!(plain.hear(), "2: hello");
+    assert_eq!(plain.hear(), "(A) 2: hello");
     assert_eq!(json.hear().parse::<serde_json::Value>().unwrap()["data"]["message"], "hello");
     elsewhere.say("/help");
-    assert_eq!(elsewhere.hear(), "The only command is /adminlogin PASSWORD.");
+    assert!(elsewhere.hear().starts_with("Commands: /adminlogin, /help, "));
 }
 
 #[test]
