@@ -11,6 +11,7 @@ mod exports;
 mod harness;
 mod maintenance;
 mod node_databases;
+mod node_settings;
 mod node_worlds;
 mod pictures;
 mod real_data;

@@ -78,12 +78,15 @@ fn what_is_not_carried_over_is_listed_without_its_secrets() {
     let said = folder.ok("import-node node/data data");
     assert!(folder.files("node") == before);
 
-    let warnings: Vec<_> = said.lines().filter(|line| line.starts_with("warning")).collect();
-    assert!(
-        matches!(warnings[..], [club, old] if club.contains("club had a password") && old.contains("old was restricted")),
-        "{said}"
-    );
-    assert!(["motd", "allowedBots", "bans"].iter().all(|word| said.contains(word)), "{said}");
+    for line in [
+        "club: carried over: pass\n",
+        "club: not carried over: allowedBots\n",
+        "old: carried over: motd, restricted\n",
+    ] {
+        assert!(said.contains(line), "{said}");
+    }
+    let holds_it = |bytes: &Vec<u8>| bytes.windows(7).any(|part| part == b"hunter2");
+    assert!(!folder.files("data").values().any(holds_it));
     assert!(!said.contains("hunter2"));
     assert_eq!(folder.world_names("data"), ["bare", "club", "old", "open"]);
     for (world, background) in [("bare", [255; 3]), ("club", [1, 2, 3]), ("old", [0; 3])] {

@@ -1,5 +1,6 @@
 //! `chunkwire import-node`.
 
+mod bans;
 mod leveldb;
 mod region;
 mod settings;
@@ -8,11 +9,13 @@ mod source;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use chunkwire::moderation::{ServerBans, WorldSettings};
 use chunkwire::store::{StoreError, Worlds};
 use chunkwire::{Region, RegionStore, Rgb, WorldName};
 
-use crate::console::{Progress, complain, count, say, warn};
+use crate::console::{Progress, complain, count, say};
 use crate::data::{self, BATCH_REGIONS, Data};
+use bans::AddressBans;
 use settings::Settings;
 use source::{Source, Unreadable, World};
 
@@ -22,6 +25,9 @@ pub struct ImportNode {
     node_data: PathBuf,
     #[command(flatten)]
     data: Data,
+    /// Add the bans from the whole server to this file, for the server's --bans
+    #[arg(long, value_name = "FILE")]
+    bans: Option<PathBuf>,
 }
 
 impl ImportNode {
@@ -32,6 +38,7 @@ impl ImportNode {
             "{worlds} is inside the Node server's data, {}: choose another folder",
             source.folder().display()
         );
+        let bans = AddressBans::read(source.folder())?;
         let (mut total, mut failed) = (0, 0);
         while let Some(world) = source.next_world() {
             total += 1;
@@ -50,16 +57,16 @@ impl ImportNode {
             }
         }
         ensure!(total > 0, "{}: there are no worlds here", source.folder().display());
-        say(
-            "Not carried over, for any world: passwords, bans, the whitelist and the server's settings.",
-        )?;
+        // This comes last, since the file may be meant to lie in a DATA that has just been made.
+        bans.carry(self.bans.as_ref().map(ServerBans::open).transpose()?.as_ref())?;
+        say("Not carried over, for any world: the whitelist and the server's settings.")?;
         ensure!(failed == 0, "{failed} of {} could not be imported", count(total, "world"));
         Ok(())
     }
 }
 
 fn convert(source: &mut Source, world: &World, worlds: &Worlds) -> Result<()> {
-    let (name, settings) = source.describe(world)?;
+    let (name, mut settings) = source.describe(world)?;
     let background = settings.background;
     let progress = Progress::new(format_args!("converting, at {name}"), 1);
     let regions = std::iter::from_fn(move || {
@@ -76,13 +83,34 @@ fn convert(source: &mut Source, world: &World, worlds: &Worlds) -> Result<()> {
             "{worlds}: world {name} already exists, with other contents, and is left as it is"
         );
         say(format_args!("{name}: already exists, with the same contents"))?;
+        if !settings.carried.is_empty()
+            && !data::using(worlds.writer(name, background)?, |store| {
+                add_settings(store, &settings)
+            })?
+        {
+            say(format_args!("{name}: has settings already, which are left as they are"))?;
+            settings.carried.clear();
+        }
     } else {
         let new = worlds.create(name, background)?;
         let saved = save_all(&*new.store(), regions)?;
+        add_settings(&*new.store(), &settings)?;
         new.publish()?;
         say(format_args!("{name}: imported {}, on {background}", count(saved, "region")))?;
     }
-    list_losses(name, &settings)
+    list_settings(name, &settings)
+}
+
+/// Returns whether there were any to add, and the world had none.
+fn add_settings(store: &dyn RegionStore, settings: &Settings) -> Result<bool> {
+    let Some(value) = settings.moderation.to_bytes() else { return Ok(false) };
+    let mut metadata = store.metadata()?;
+    if metadata.get(WorldSettings::NAME).is_some() {
+        return Ok(false);
+    }
+    metadata.set(WorldSettings::NAME, value)?;
+    store.save_metadata(&metadata)?;
+    Ok(true)
 }
 
 fn save_all(
@@ -117,13 +145,11 @@ fn holds_exactly(
     Ok(store.background() == background && store.list_regions()?.len() == matched)
 }
 
-fn list_losses(name: WorldName, settings: &Settings) -> Result<()> {
-    if !settings.dropped.is_empty() {
-        say(format_args!("{name}: not carried over: {}", settings.dropped.join(", ")))?;
-    }
-    if !settings.guards.is_empty() {
-        let guards = settings.guards.join(" and ");
-        warn(format_args!("world {name} {guards}; now anyone can draw on its unprotected chunks"));
+fn list_settings(name: WorldName, settings: &Settings) -> Result<()> {
+    for (what, list) in [("carried", &settings.carried), ("not carried", &settings.dropped)] {
+        if !list.is_empty() {
+            say(format_args!("{name}: {what} over: {}", list.join(", ")))?;
+        }
     }
     Ok(())
 }

@@ -1,29 +1,29 @@
-//! The Node server's record of a world: its background, and what cannot be carried over.
+//! The Node server's record of a world: its background, its settings, and what cannot be carried over.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use chunkwire::Rgb;
+use chunkwire::moderation::WorldSettings;
 use serde_json::{Map, Value};
 
-/// A world's properties. It holds no password, so that none can be printed.
+/// The Node server writes its default into every record. It is no choice of anybody's.
+const DEFAULT_MAX_PLAYERS: u64 = 255;
+
+/// A world's properties. It holds no password in clear, so that none can be printed.
 pub struct Settings {
     pub background: Rgb,
-    /// What kept strangers from drawing, or marked out moderators.
-    pub guards: Vec<&'static str>,
-    /// The names of the other properties that are set.
+    pub moderation: WorldSettings,
+    /// What `moderation` has.
+    pub carried: Vec<String>,
+    /// The names of the other properties that are set, and the bans that are left.
     pub dropped: Vec<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { background: Rgb::WHITE, guards: Vec::new(), dropped: Vec::new() }
+        let (moderation, carried, dropped) = Default::default();
+        Self { background: Rgb::WHITE, moderation, carried, dropped }
     }
 }
-
-const GUARDS: [(&str, &str); 3] = [
-    ("restricted", "was restricted"),
-    ("pass", "had a password"),
-    ("modpass", "had a moderator password"),
-];
 
 impl Settings {
     pub fn parse(record: &[u8]) -> Result<Self> {
@@ -41,11 +41,34 @@ impl Settings {
                 color(&value).with_context(|| format!("bgcolor {value} is not a colour"))?
             }
         };
+        let mut settings = Self { background, ..Self::default() };
         properties.retain(|_, value| !value.is_null() && *value != Value::Object(Map::new()));
-        let guards = GUARDS.iter().filter(|(name, _)| properties.get(*name).is_some_and(is_on));
-        let guards = guards.map(|&(_, description)| description).collect();
-        let dropped = properties.keys().map(|name| name.escape_debug().to_string()).collect();
-        Ok(Self { background, guards, dropped })
+        for (name, value) in properties {
+            settings.take(&name, &value)?;
+        }
+        Ok(settings)
+    }
+
+    fn take(&mut self, name: &str, value: &Value) -> Result<()> {
+        let text = value.as_str().filter(|text| !text.trim().is_empty());
+        let (property, text) = match (name, text) {
+            ("maxPlayers", _) if *value == DEFAULT_MAX_PLAYERS => return Ok(()),
+            ("maxPlayers", None) => (name, value.to_string()),
+            _ if !WorldSettings::PROPERTIES.contains(&name) => {
+                self.dropped.push(name.escape_debug().to_string());
+                return Ok(());
+            }
+            _ if !is_on(value) => return Ok(()),
+            // A password that nobody can type kept everybody out.
+            ("restricted", _) | ("pass", None) => ("restricted", "true".into()),
+            (_, text) => (name, text.unwrap_or_default().into()),
+        };
+        match self.moderation.set(property, &text) {
+            Ok(()) => self.carried.push(property.into()),
+            Err(cause) if property == "pass" => return Err(anyhow!(cause)),
+            Err(cause) => self.dropped.push(format!("{name} ({cause})")),
+        }
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use chunkwire::{Region, RegionPos, Rgb, WorldName};
 
+use super::bans::WorldBans;
 use super::leveldb::Database;
 use super::region;
 use super::settings::Settings;
@@ -28,6 +29,7 @@ pub struct Source {
     folder: PathBuf,
     /// The records of the worlds that are still to come.
     records: BTreeMap<Vec<u8>, Vec<u8>>,
+    bans: WorldBans,
     /// Its keys are `NAME-ID`, so the regions of a world follow one another.
     regions: Database,
     next: Option<(Vec<u8>, Vec<u8>)>,
@@ -44,8 +46,13 @@ impl Source {
         };
         let mut regions = Database::open(&folder.join("regions"))?;
         let mut worlds = Database::open(&folder.join("worlds"))?;
-        let records = std::iter::from_fn(|| worlds.next().transpose()).collect::<Result<_>>()?;
-        Ok(Self { folder, records, next: regions.next()?, regions })
+        let mut records: BTreeMap<_, _> =
+            std::iter::from_fn(|| worlds.next().transpose()).collect::<Result<_>>()?;
+        let bans = WorldBans::read(&folder)?;
+        for world in bans.worlds() {
+            records.entry(world.clone().into_bytes()).or_insert_with(|| b"{}".into());
+        }
+        Ok(Self { folder, records, bans, next: regions.next()?, regions })
     }
 
     pub fn folder(&self) -> &Path {
@@ -78,7 +85,9 @@ impl Source {
             world.record.as_deref().map(Settings::parse).transpose().with_context(|| {
                 format!("{}: damaged record of {name}", self.folder.join("worlds").display())
             })?;
-        Ok((name, settings.unwrap_or_default()))
+        let mut settings = settings.unwrap_or_default();
+        self.bans.carry(&text, &mut settings);
+        Ok((name, settings))
     }
 
     pub fn next_region(&mut self, world: &World, background: Rgb) -> Result<Option<Region>> {
