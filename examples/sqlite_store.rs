@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use chunkwire::batcher::{BatcherConfig, Event, Protection};
-use chunkwire::store::{Loaded, RegionUpdate, StoreError, StoreErrorKind};
+use chunkwire::store::{Loaded, Metadata, RegionUpdate, StoreError, StoreErrorKind};
 use chunkwire::{Batcher, ChunkPos, Edit, LodTile, Region, RegionPos, RegionStore, Rgb, ViewerId};
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
@@ -21,6 +21,7 @@ const SETUP: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     CREATE TABLE IF NOT EXISTS world (id INTEGER PRIMARY KEY, background BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS metadata (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS regions (
         x INTEGER, y INTEGER, tile BLOB NOT NULL, pixels BLOB NOT NULL, PRIMARY KEY (x, y)
     );";
@@ -37,9 +38,9 @@ impl SqliteStore {
             let database = Connection::open(path)?;
             database.busy_timeout(Duration::ZERO)?;
             database.execute_batch(SETUP)?;
-            database.execute("INSERT OR IGNORE INTO world VALUES (0, ?)", [background_if_new.0])?;
-            let color = database.query_row("SELECT background FROM world", [], |row| row.get(0))?;
-            Ok(Self { database: Mutex::new(Some(database)), background: Rgb(color) })
+            let color = database.query_row("SELECT background FROM world", [], |row| row.get(0));
+            let background = color.optional()?.map_or(background_if_new, Rgb);
+            Ok(Self { database: Mutex::new(Some(database)), background })
         };
         open().map_err(|error| classify(error).with_place(path.display()))
     }
@@ -52,6 +53,20 @@ impl SqliteStore {
             Some(database) => act(database).map_err(classify),
             None => Err(StoreError::new(StoreErrorKind::Invalid, "the store is closed")),
         }
+    }
+
+    /// Runs `act` in a transaction that also creates the world, if that is new.
+    fn write(
+        &self,
+        act: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+    ) -> Result<(), StoreError> {
+        self.with_database(|database| {
+            let transaction = database.transaction()?;
+            transaction
+                .execute("INSERT OR IGNORE INTO world VALUES (0, ?)", [self.background.0])?;
+            act(&transaction)?;
+            transaction.commit()
+        })
     }
 
     /// Runs `query` for each position, and parses the record that it finds.
@@ -94,14 +109,10 @@ impl RegionStore for SqliteStore {
             (pos.x(), pos.y(), region.tile().to_record(pos), region.to_record())
         };
         let rows: Vec<_> = updates.iter().map(row).collect();
-        self.with_database(|database| {
-            let transaction = database.transaction()?;
-            for row in rows {
-                transaction
-                    .prepare_cached("REPLACE INTO regions VALUES (?, ?, ?, ?)")?
-                    .execute(row)?;
-            }
-            transaction.commit()
+        self.write(|database| {
+            let mut replace =
+                database.prepare_cached("REPLACE INTO regions VALUES (?, ?, ?, ?)")?;
+            rows.into_iter().try_for_each(|row| replace.execute(row).map(drop))
         })
     }
 
@@ -112,6 +123,25 @@ impl RegionStore for SqliteStore {
         })?;
         let positions: Result<_, _> = rows.into_iter().map(|(x, y)| RegionPos::new(x, y)).collect();
         positions.map_err(|error| StoreError::new(StoreErrorKind::Damaged, error))
+    }
+
+    fn is_new(&self) -> Result<bool, StoreError> {
+        let query = "SELECT count(*) = 0 FROM world";
+        self.with_database(|database| database.query_row(query, [], |row| row.get(0)))
+    }
+
+    fn metadata(&self) -> Result<Metadata, StoreError> {
+        let record: Option<Vec<u8>> = self.with_database(|database| {
+            database.query_row("SELECT record FROM metadata", [], |row| row.get(0)).optional()
+        })?;
+        record.map_or(Ok(Metadata::default()), |record| Metadata::from_record(&record))
+    }
+
+    fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        let row = [metadata.to_record()];
+        self.write(|database| {
+            database.execute("REPLACE INTO metadata VALUES (0, ?)", row).map(drop)
+        })
     }
 
     fn close(&self) -> Result<(), StoreError> {

@@ -6,26 +6,35 @@
 use std::fs;
 use std::ops::Range;
 
-use chunkwire::store::Worlds;
+use chunkwire::store::{Metadata, Worlds};
 use chunkwire::{LodTile, Region, RegionPos, RegionStore, Rgb};
 
 macro_rules! fixture {
-    ($($name:literal),*) => {
-        [$(($name, include_bytes!(concat!("../../tests/fixtures/store-v1/main/", $name)))),*]
+    ($folder:literal: $($name:literal),*) => {
+        [$(($name, include_bytes!(concat!("../../tests/fixtures/", $folder, "/main/", $name)))),*]
     };
 }
 
-const FILES: [(&str, &[u8]); 4] = fixture!(
+type Files = [(&'static str, &'static [u8]); 4];
+
+const FORMAT_1: Files = fixture!(
+    "store-v1":
     "000000000005.segment",
     "000000000006.segment",
     "000000000007.log",
     "chunkwire.manifest"
 );
+const FORMAT_2: Files = fixture!(
+    "store-v2":
+    "000000000001.segment", "000000000004.metadata", "000000000005.log", "chunkwire.manifest"
+);
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input {
         [mode @ 0..4, body @ ..] => read_record(*mode, body),
-        [_, changes @ ..] => open_world(changes),
+        [4, body @ ..] => read_metadata(body),
+        [5..128, changes @ ..] => open_world(FORMAT_1, changes),
+        [_, changes @ ..] => open_world(FORMAT_2, changes),
         [] => {}
     }
 });
@@ -51,6 +60,14 @@ fn read_record(mode: u8, body: &[u8]) {
     }
 }
 
+fn read_metadata(body: &[u8]) {
+    let mut record = [&[0, 1], body].concat();
+    record.extend(crc32fast::hash(&[&b"M"[..], &[0; 8], &record].concat()).to_le_bytes());
+    if let Ok(metadata) = Metadata::from_record(&record) {
+        assert_eq!(metadata.to_record(), record);
+    }
+}
+
 fn check_round_trip(region: &Region) {
     let again =
         Region::from_record(region.pos(), region.background(), &region.to_record()).unwrap();
@@ -61,10 +78,10 @@ fn check_round_trip(region: &Region) {
 }
 
 /// Each change is `u8 file and action, u16 offset from the end, u8 value`.
-fn open_world(changes: &[u8]) {
+fn open_world(files: Files, changes: &[u8]) {
     let data = tempfile::tempdir().unwrap();
     fs::create_dir(data.path().join("main")).unwrap();
-    for (number, (name, sound)) in (0..).zip(FILES) {
+    for (number, (name, sound)) in (0..).zip(files) {
         let (mut bytes, mut length) = (sound.to_vec(), Some(sound.len()));
         for &[choice, low, high, value] in changes.as_chunks().0 {
             let offset =
@@ -103,6 +120,7 @@ fn open_world(changes: &[u8]) {
 }
 
 fn exercise(store: &dyn RegionStore, is_sound: bool) {
+    assert!(store.metadata().is_ok() || !is_sound, "verify missed damaged metadata");
     let listed = store.list_regions().unwrap_or_default();
     for (region, tile) in store.load_regions(&listed).into_iter().zip(store.load_tiles(&listed)) {
         assert!(!is_sound || region.is_ok() && tile.is_ok(), "verify missed: {region:?}");

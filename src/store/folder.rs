@@ -6,9 +6,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::mmap::tools::{self, Contents, Staging};
-use super::mmap::{At, Reader, check_links};
+use super::mmap::{At, Reader, check_links, removal};
 use super::{
-    CompactReport, MmapStore, NewWorld, Progress, RepairReport, StoreError, Survey, VerifyReport,
+    CompactReport, MmapStore, NewWorld, Progress, RemoveReport, RepairReport, StoreError, Survey,
+    VerifyReport,
 };
 use crate::canvas::{Rgb, WorldName};
 
@@ -16,6 +17,8 @@ use crate::canvas::{Rgb, WorldName};
 const ESCAPED: &str = "world-";
 /// Starts the folder of a world that is not published yet.
 const INCOMPLETE: &str = "incomplete-";
+/// With a number and a hyphen, starts the folder of a world that is being deleted.
+const REMOVED: &str = "removed-";
 
 #[derive(Clone, Debug)]
 pub(super) struct DataFolder(PathBuf);
@@ -117,6 +120,23 @@ impl DataFolder {
 
     pub(super) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
         Ok(NewWorld(Box::new(Staging::start(&self.temporary(name), self.path(name), background)?)))
+    }
+
+    pub(super) fn remove(&self, name: WorldName) -> Result<RemoveReport, StoreError> {
+        let doomed = |number: u32| self.0.join(format!("{REMOVED}{number}-{}", folder_name(name)));
+        let mut number = 1;
+        // An earlier removal may have been cut off, or have left others' files.
+        loop {
+            removal::finish_removal(&doomed(number))?;
+            if doomed(number).symlink_metadata().is_err() {
+                return removal::remove(&self.existing(name)?, &doomed(number));
+            }
+            number += 1;
+        }
+    }
+
+    pub(super) fn rename(&self, from: WorldName, to: WorldName) -> Result<(), StoreError> {
+        removal::rename(&self.existing(from)?, &self.path(to))
     }
 
     pub(super) fn verify(

@@ -95,6 +95,17 @@ pub struct RepairReport {
     pub originals: Option<PathBuf>,
 }
 
+/// What [`Worlds::remove`](super::Worlds::remove) did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RemoveReport {
+    /// The size of what was deleted.
+    pub bytes: u64,
+    /// A folder that stays: the one that the world's link led to, with the world's files, or the
+    /// world's own, with files that are not this crate's.
+    pub left: Option<PathBuf>,
+}
+
 /// A world that is being filled, and that nobody else sees until it is published. Dropping it
 /// discards it. [`Worlds::create`](super::Worlds::create) makes one.
 pub struct NewWorld(pub(super) Box<dyn Staged>);

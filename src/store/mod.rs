@@ -15,7 +15,8 @@ mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
 pub use maintenance::{
-    BackupReport, CompactReport, NewWorld, Progress, RepairReport, Survey, VerifyReport,
+    BackupReport, CompactReport, NewWorld, Progress, RemoveReport, RepairReport, Survey,
+    VerifyReport,
 };
 pub use memory::MemoryStore;
 pub use metadata::Metadata;

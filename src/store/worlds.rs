@@ -10,8 +10,8 @@ use super::mmap::Reader;
 #[cfg(feature = "s3")]
 use super::s3::{Bucket, S3Config};
 use super::{
-    BackupReport, CompactReport, NewWorld, Progress, RegionStore, RepairReport, StoreError, Survey,
-    VerifyReport,
+    BackupReport, CompactReport, NewWorld, Progress, RegionStore, RemoveReport, RepairReport,
+    StoreError, Survey, VerifyReport,
 };
 use crate::canvas::{Rgb, WorldName};
 
@@ -200,6 +200,39 @@ impl Worlds {
         }
     }
 
+    /// Deletes a world for good, even a damaged one. If this is cut off, the world is whole or gone,
+    /// and calling it again frees what is left.
+    ///
+    /// Files that are not this crate's [stay](RemoveReport::left). Of a folder behind a link, only
+    /// the link goes. On object storage the world's writer is fenced, and some small objects stay
+    /// to keep it so.
+    ///
+    /// # Errors
+    /// If there is no such world, it is in use on a disk, or it has a newer format.
+    pub fn remove(&self, name: WorldName) -> Result<RemoveReport, StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.remove(name),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.remove(name),
+        }
+    }
+
+    /// Gives a world another name, durably. On a disk that is atomic.
+    ///
+    /// On object storage it fences the world's writer, copies the world, and
+    /// [removes](Self::remove) it. If that is cut off, the world is whole under either name, or both.
+    ///
+    /// # Errors
+    /// If there is no such world, `to` is taken, or the world has a newer format, is in use on a
+    /// disk, or is damaged on object storage.
+    pub fn rename(&self, from: WorldName, to: WorldName) -> Result<(), StoreError> {
+        match &self.0 {
+            Backend::Folder(folder) => folder.rename(from, to),
+            #[cfg(feature = "s3")]
+            Backend::Bucket(bucket) => bucket.rename(from, to),
+        }
+    }
+
     /// Checks every checksum of a world, and every tile against its pixels. This changes no
     /// data, and works beside a writer.
     ///
@@ -218,12 +251,12 @@ impl Worlds {
         }
     }
 
-    /// Copies a world, as it is at one moment, to `destination`. This works beside a writer. The
+    /// Copies a world with its metadata, as it is at one moment, to `destination`. This works beside a writer. The
     /// copy appears only once it is complete. From one folder to another, it is no larger than its
     /// source.
     ///
     /// # Errors
-    /// If there is no such world, a region of it is damaged, or `destination` has it already.
+    /// If there is no such world, its metadata or a region is damaged, or `destination` has it already.
     pub fn backup(
         &self,
         name: WorldName,
@@ -259,7 +292,8 @@ impl Worlds {
     /// Makes a damaged world sound. What is damaged or missing is restored from the world of the
     /// same name in `backup`, if there is one. Every sound layer is kept, unless the backup provably
     /// holds what came after it, and chunks that may be out of date are
-    /// [listed](RepairReport::uncertain_chunks).
+    /// [listed](RepairReport::uncertain_chunks). Metadata that cannot be recovered is
+    /// [marked](RepairReport::metadata_lost).
     ///
     /// A sound world is left as it is. Any other is rewritten, which needs room for a second copy,
     /// and all its old files are [kept](RepairReport::originals).

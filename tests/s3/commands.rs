@@ -2,6 +2,9 @@
 
 use std::fs;
 
+use chunkwire::store::{Metadata, StoreErrorKind};
+use chunkwire::{RegionPos, Rgb};
+
 use crate::site::{Site, draw};
 use crate::support::client::Client;
 use crate::support::data;
@@ -81,4 +84,45 @@ fn reading_fences_nobody_and_needs_no_right_to_write() {
     }
     draw(&mut admin, 0, 2);
     site.wait_until_saved("main", 0, 2);
+}
+
+#[test]
+#[ignore = "needs an S3 service"]
+fn metadata_goes_through_backups_and_a_rename_and_can_be_emptied() {
+    let (site, mut metadata) = (Site::new(), Metadata::default());
+    metadata.set("note", "kept").unwrap();
+    site.run("fill S3 main --regions -1,-1,2,2 --pattern art", 0);
+    let save = |name: &str, metadata: &Metadata| {
+        let store = site.worlds().writer(name.parse().unwrap(), Rgb::WHITE).unwrap();
+        store.save_metadata(metadata).unwrap();
+    };
+    save("main", &metadata);
+    for line in
+        ["backup S3 down", "backup down S3/up", "backup S3/up S3/across", "rename S3 main new"]
+    {
+        site.run(line, 0);
+    }
+    for place in ["S3", "down", "S3/up", "S3/across"] {
+        assert!(site.run(&format!("info {place}"), 0).contains("metadata: note (4 bytes)"));
+    }
+    assert!(picture(&site, "S3 new") == picture(&site, "down main"));
+    assert_eq!(site.worlds().list().unwrap(), ["new".parse().unwrap()]);
+    save("new", &Metadata::default());
+    assert!(!site.run("info S3", 0).contains("metadata"));
+}
+
+#[test]
+#[ignore = "needs an S3 service"]
+fn a_removed_world_is_not_brought_back_by_its_writer() {
+    let site = Site::new();
+    site.run("fill S3 main --regions 0,0,1,1 --pattern art", 0);
+    let store = site.worlds().writer("main".parse().unwrap(), Rgb::WHITE).unwrap();
+    let region = store.region(RegionPos::default()).unwrap();
+    assert!(site.run("remove S3 main", 0).contains("main: removed"));
+    for result in [store.save(&[region.into()]), store.save_metadata(&Metadata::default())] {
+        assert_eq!(result.unwrap_err().kind(), StoreErrorKind::Fenced);
+    }
+    assert!(site.run("remove S3 main", 1).contains("no world `main`"));
+    site.run("fill S3 main --regions 5,5,2,1 --pattern art", 0);
+    assert!(site.run("verify S3", 0).contains("main: sound, 2 regions"));
 }

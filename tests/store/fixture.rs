@@ -1,11 +1,11 @@
-//! A world written in format 1, which every release must read. Its files must never change.
+//! A world in each format, which every release must read. Their files must never change.
 
 use std::fs;
 use std::path::Path;
 
 use chunkwire::{Chunk, Region, RegionPos, Rgb};
 
-use crate::site::{BACKGROUND, Model, Site, at, contents, main_world};
+use crate::site::{BACKGROUND, Model, Site, at, contents, main_world, settings};
 
 /// A chunk in stripes of `width` pixels and up to `colors` colours.
 fn stripes(pos: RegionPos, index: u8, width: u32, colors: u32) -> Chunk {
@@ -41,10 +41,7 @@ fn fixture() -> &'static Path {
 #[test]
 fn a_world_in_format_1_is_read_whole_and_can_be_drawn_on() {
     let mut site = Site { model: saves().1, ..Site::new() };
-    fs::create_dir(site.folder()).unwrap();
-    for (name, bytes) in contents(&fixture().join("main")) {
-        fs::write(site.folder().join(name), bytes).unwrap();
-    }
+    copy(&fixture().join("main"), &site.folder());
     assert_eq!(site.files("segment").len(), 2);
     assert!(fs::metadata(&site.files("log")[0]).unwrap().len() > 300);
     site.assert_sound();
@@ -77,10 +74,40 @@ fn write_the_fixture() {
         }
     }
     fs::create_dir(fixture()).unwrap();
-    fs::create_dir(fixture().join("main")).unwrap();
-    for (name, bytes) in contents(&site.folder()).iter().filter(|(_, bytes)| !bytes.is_empty()) {
-        fs::write(fixture().join("main").join(name), bytes).unwrap();
-    }
+    copy(&site.folder(), &fixture().join("main"));
     fs::write(fixture().join("region.bin"), model.region(at(0, 0)).to_record()).unwrap();
     fs::write(fixture().join("tile.bin"), model.tile(at(0, 0)).to_record(at(0, 0))).unwrap();
+}
+
+/// Copies a world's files, apart from its lock, to a new folder.
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir(to).unwrap();
+    for (name, bytes) in contents(from).iter().filter(|(_, bytes)| !bytes.is_empty()) {
+        fs::write(to.join(name), bytes).unwrap();
+    }
+}
+
+/// The first was saved before the metadata, and the second is in the log.
+fn chunks_of_format_2() -> [Chunk; 2] {
+    [stripes(at(0, 0), 1, 50, 3), stripes(at(-1, 2), 2, 60, 4)]
+}
+
+#[test]
+fn a_world_in_format_2_is_read_whole() {
+    let mut site = Site::new();
+    site.model.draw(chunks_of_format_2());
+    copy(&fixture().with_file_name("store-v2/main"), &site.folder());
+    site.assert_sound();
+    assert_eq!(site.writer().metadata().unwrap(), settings());
+}
+
+#[test]
+#[ignore = "writes the fixture of a new format, and refuses to replace one"]
+fn write_the_fixture_of_format_2() {
+    let (mut site, [first, second]) = (Site::new(), chunks_of_format_2());
+    site.draw([first]);
+    site.writer().save_metadata(&settings()).unwrap();
+    site.draw([second]);
+    fs::create_dir(fixture().with_file_name("store-v2")).unwrap();
+    copy(&site.folder(), &fixture().with_file_name("store-v2/main"));
 }

@@ -7,7 +7,9 @@ mod contract;
 mod data;
 mod fixture;
 mod maintenance;
+mod metadata;
 mod records;
+mod removal;
 mod repair;
 #[cfg(unix)]
 mod scale;

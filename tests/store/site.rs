@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chunkwire::store::{RegionUpdate, Worlds};
+use chunkwire::store::{Metadata, RegionUpdate, Worlds};
 use chunkwire::{
     Chunk, ChunkPos, LodTile, Region, RegionPos, RegionStore, Rgb, WorldName, pattern,
 };
@@ -19,6 +19,13 @@ pub fn main_world() -> WorldName {
 
 pub fn at(x: i32, y: i32) -> RegionPos {
     RegionPos::new(x, y).unwrap()
+}
+
+pub fn settings() -> Metadata {
+    let mut metadata = Metadata::default();
+    metadata.set("pass", "secret").unwrap();
+    metadata.set("bans", vec![0, 255]).unwrap();
+    metadata
 }
 
 /// The chunks that have been drawn, by region.

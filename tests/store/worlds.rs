@@ -164,11 +164,16 @@ fn a_world_without_its_manifest_is_damaged_even_if_it_is_empty() {
 
 #[test]
 fn a_newer_format_is_refused_untouched() {
+    // As format 2, the first segment's number is the tag of an unknown section.
+    [2, 3].into_iter().for_each(assert_refused);
+}
+
+fn assert_refused(format: u8) {
     let mut site = Site::new();
     site.draw(noise(at(0, 0), 1, 0));
     fs::remove_file(site.folder().join("chunkwire.lock")).unwrap();
     change(&site.folder().join("chunkwire.manifest"), |bytes| {
-        bytes[8] = 2;
+        bytes[8] = format;
         let (covered, checksum) = bytes.split_last_chunk_mut().unwrap();
         *checksum = crc32fast::hash(covered).to_le_bytes();
     });
@@ -179,7 +184,9 @@ fn a_newer_format_is_refused_untouched() {
         worlds.verify(name, |_| ()).err(),
         worlds.compact(name, |_| ()).err(),
         worlds.repair(name, None, |_| ()).err(),
+        worlds.remove(name).err(),
+        worlds.rename(name, "other".parse().unwrap()).err(),
     ];
-    assert_eq!(errors.map(|error| error.unwrap().kind()), [StoreErrorKind::NewerFormat; 5]);
+    assert_eq!(errors.map(|error| error.unwrap().kind()), [StoreErrorKind::NewerFormat; 7]);
     assert_eq!(contents(&site.folder()), before);
 }

@@ -1,11 +1,13 @@
 //! `chunkwire info`.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use chunkwire::store::Worlds;
+use chunkwire::store::{Metadata, StoreError, Worlds};
 use chunkwire::{PixelRect, RegionRect, Rgb, WorldName};
 use serde_json::{Value, json};
 
-use crate::console::say;
+use crate::console::{count, say};
 use crate::data::{self, Data};
 
 #[derive(clap::Args)]
@@ -24,7 +26,10 @@ impl Info {
         let survey = if self.json { worlds.survey()? } else { data::survey(&worlds)? };
         let mut summaries = Vec::new();
         let result = self.data.each_world(&worlds, &survey, |name| {
-            Summary::read(&worlds, name).map(|read| summaries.push(read))
+            let summary = Summary::read(&worlds, name)?;
+            let metadata = summary.metadata.clone();
+            summaries.push(summary);
+            Ok(metadata.map(drop)?)
         });
         let left = survey.incomplete.iter().map(|(name, _)| name);
         let unfinished: Vec<_> = left.chain(&survey.in_progress).map(WorldName::as_str).collect();
@@ -50,6 +55,15 @@ impl Info {
         {
             say(format_args!("{name:24} {background:10} {regions:>9} {bytes:>14}  {bounds}"))?;
         }
+        for summary in summaries {
+            let sizes = summary.metadata_sizes().unwrap_or_default().into_iter();
+            let list: Vec<_> = sizes
+                .map(|(name, bytes)| format!("{} ({})", name.escape_debug(), count(bytes, "byte")))
+                .collect();
+            if !list.is_empty() {
+                say(format_args!("{}: metadata: {}", summary.name, list.join(", ")))?;
+            }
+        }
         Ok(())
     }
 }
@@ -60,6 +74,7 @@ struct Summary {
     regions: usize,
     bounds: Option<PixelRect>,
     bytes: u64,
+    metadata: Result<Metadata, StoreError>,
 }
 
 impl Summary {
@@ -73,8 +88,14 @@ impl Summary {
                 regions: regions.len(),
                 bounds: bounds.map(|bounds| bounds.chunks().pixels()),
                 bytes: worlds.stored_bytes(name)?,
+                metadata: store.metadata(),
             })
         })
+    }
+
+    /// The length of each value, if the metadata could be read. The values may be secret.
+    fn metadata_sizes(&self) -> Option<BTreeMap<&str, usize>> {
+        Some(self.metadata.as_ref().ok()?.iter().map(|(name, value)| (name, value.len())).collect())
     }
 
     fn to_row(&self) -> [String; 5] {
@@ -92,12 +113,17 @@ impl Summary {
         let bounds = self.bounds.map(|at| {
             json!({"x": at.min().x(), "y": at.min().y(), "width": at.width(), "height": at.height()})
         });
-        json!({
+        let mut fields = json!({
             "name": self.name.as_str(),
             "background": self.background.to_string(),
             "regions": self.regions,
             "bounds": bounds,
             "bytes": self.bytes,
-        })
+        });
+        let sizes = self.metadata_sizes();
+        if sizes.as_ref().is_none_or(|sizes| !sizes.is_empty()) {
+            fields["metadata"] = json!(sizes);
+        }
+        fields
     }
 }

@@ -11,6 +11,7 @@ mod info;
 mod maintenance;
 mod node;
 mod picture;
+mod removal;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,10 @@ enum Command {
     Compact(maintenance::Compact),
     /// Restore what is damaged from a backup, or else keep what is left of it
     Repair(maintenance::Repair),
+    /// Delete a world for good, without asking
+    Remove(removal::Remove),
+    /// Give a world another name
+    Rename(removal::Rename),
     /// Save a part of a live server's world as a PNG
     Download(download::Download),
     /// Convert the worlds of a stopped Node server
@@ -54,6 +59,8 @@ fn main() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Compact(command) => command.run(),
         Command::Repair(command) => command.run(),
+        Command::Remove(command) => command.run(),
+        Command::Rename(command) => command.run(),
         Command::Download(command) => command.run(),
         Command::ImportNode(command) => command.run(),
     };

@@ -83,7 +83,7 @@ impl Compact {
 pub struct Repair {
     #[command(flatten)]
     data: Data,
-    /// Take damaged regions from this backup
+    /// Take damaged regions and metadata from this backup
     #[arg(long, value_name = "BACKUP")]
     from: Option<OsString>,
 }
@@ -129,6 +129,15 @@ fn describe_repair(name: WorldName, report: &RepairReport) -> Result<()> {
     }
     for (&pos, &chunks) in &report.uncertain_chunks {
         say(format_args!("{name}: region {pos} kept, but {}", describe_doubt(pos, chunks)))?;
+    }
+    if report.metadata_restored {
+        say(format_args!("{name}: metadata restored from the backup"))?;
+    }
+    if report.metadata_lost {
+        say(format_args!(
+            "{name}: metadata lost: its settings and bans are now the backup's, if any, and are \
+             marked as lost, so that a server keeps the world locked"
+        ))?;
     }
     match &report.originals {
         Some(folder) => {

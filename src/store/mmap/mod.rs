@@ -13,6 +13,7 @@ mod mend;
 mod merge;
 mod metadata;
 mod pool;
+pub(super) mod removal;
 mod repair;
 mod salvage;
 mod segment;
@@ -32,6 +33,8 @@ use directory::Directory;
 pub(super) use disk::{At, check_links};
 use layer::{Layer, Part};
 use limits::Limits;
+#[cfg(feature = "s3")]
+pub(super) use salvage::if_sound;
 use world::World;
 
 use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};

@@ -75,7 +75,7 @@ pub(super) fn note<T>(
 }
 
 /// `None` for damage. Other errors are passed on.
-pub(super) fn if_sound<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+pub(crate) fn if_sound<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
     note(result, &mut Vec::new())
 }
 

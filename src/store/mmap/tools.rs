@@ -173,12 +173,18 @@ fn check_vacant(target: &Path) -> Result<(), StoreError> {
 }
 
 /// Removes an empty folder, or one that a crash left before a world was created in it.
-fn clear(target: &Path) -> Result<(), StoreError> {
+pub(super) fn clear(target: &Path) -> Result<(), StoreError> {
     check_vacant(target)?;
     if !target.exists() {
         return Ok(());
     }
     let directory = Directory::on_disk(target)?;
+    if target.is_symlink()
+        || directory.names()?.iter().any(|name| name != LOCK && name != NEXT_MANIFEST)
+    {
+        return Err(StoreError::invalid("a link or a folder with other files is in the way"))
+            .at(target);
+    }
     let _lock = directory.lock()?;
     check_vacant(target)?;
     discard(&directory)
@@ -192,7 +198,7 @@ fn discard(directory: &Directory) -> Result<(), StoreError> {
 }
 
 /// The manifest goes first, so that what an interruption leaves is never taken for a sound world.
-fn remove_data(directory: &Directory) -> Result<(), StoreError> {
+pub(super) fn remove_data(directory: &Directory) -> Result<(), StoreError> {
     let files = directory.numbered_files()?;
     [MANIFEST, NEXT_MANIFEST]
         .map(|name| directory.path.join(name))

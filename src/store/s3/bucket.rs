@@ -19,13 +19,13 @@ use super::staging::Staging;
 use super::writer::{Stage, Writer};
 use super::{Access, S3Config, S3Store, probe, verify};
 use crate::canvas::{Rgb, WorldName};
-use crate::store::{NewWorld, Progress, StoreError, VerifyReport};
+use crate::store::{NewWorld, Progress, StoreError, StoreErrorKind, VerifyReport};
 
 const LOOKUPS_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Bucket {
-    objects: Arc<dyn ObjectStore>,
+    pub(super) objects: Arc<dyn ObjectStore>,
     name: String,
     prefix: Path,
     pub(super) timeout: Duration,
@@ -196,32 +196,15 @@ impl Bucket {
         .await
     }
 
-    /// Removes databases that can no longer become the world. A failure only wastes room.
-    pub(super) async fn remove_databases(&self, name: WorldName, chosen: impl Fn(&str) -> bool) {
-        let remove = async {
-            for folder in self.folders(&self.folder(name)).await? {
-                if folder.filename().is_some_and(|id| descriptor::is_database(id) && chosen(id)) {
-                    let paths = self.objects.list(Some(&folder)).map_ok(|object| object.location);
-                    let mut removed = self.objects.delete_stream(paths.boxed());
-                    while self.call(removed.try_next()).await?.is_some() {}
-                }
-            }
-            Ok::<_, StoreError>(())
-        };
-        if let Err(error) = remove.await {
-            log::warn!("{}: an unused database was not removed: {error}", self.url_of(name));
-        }
-    }
-
-    fn folder(&self, name: WorldName) -> Path {
+    pub(super) fn folder(&self, name: WorldName) -> Path {
         self.prefix.clone().join(name.as_str())
     }
 
-    fn descriptor_path(&self, name: WorldName) -> Path {
+    pub(super) fn descriptor_path(&self, name: WorldName) -> Path {
         self.folder(name).join(descriptor::FILE)
     }
 
-    async fn folders(&self, parent: &Path) -> Result<Vec<Path>, StoreError> {
+    pub(super) async fn folders(&self, parent: &Path) -> Result<Vec<Path>, StoreError> {
         // This is one request for each thousand folders.
         let list =
             async { self.objects.list_with_delimiter(Some(parent)).await.map_err(service_fault) };
@@ -229,7 +212,10 @@ impl Bucket {
     }
 
     /// A world's descriptor, unchecked.
-    async fn read(&self, name: WorldName) -> Result<Option<(Bytes, UpdateVersion)>, StoreError> {
+    pub(super) async fn read(
+        &self,
+        name: WorldName,
+    ) -> Result<Option<(Bytes, UpdateVersion)>, StoreError> {
         self.call(async {
             match self.objects.get(&self.descriptor_path(name)).await {
                 Ok(object) => {
@@ -249,7 +235,18 @@ impl Bucket {
         Ok(self.versioned(name).await?.map(|(descriptor, _)| descriptor))
     }
 
-    pub(super) async fn versioned(
+    /// The descriptor as it is now, if it still names the database of `own`.
+    pub(super) async fn confirm(
+        &self,
+        name: WorldName,
+        own: &Descriptor,
+    ) -> Result<(Descriptor, UpdateVersion), StoreError> {
+        let removed = || StoreError::new(StoreErrorKind::Fenced, "this world has been removed");
+        let found = self.versioned(name).await?;
+        found.filter(|(found, _)| found.database == own.database).ok_or_else(removed)
+    }
+
+    async fn versioned(
         &self,
         name: WorldName,
     ) -> Result<Option<(Descriptor, UpdateVersion)>, StoreError> {
@@ -257,12 +254,12 @@ impl Bucket {
         Ok(Some((Descriptor::decode(&bytes)?, version)))
     }
 
-    async fn existing(&self, name: WorldName) -> Result<Descriptor, StoreError> {
+    pub(super) async fn existing(&self, name: WorldName) -> Result<Descriptor, StoreError> {
         let descriptor = self.descriptor(name).await?;
         descriptor.ok_or_else(|| StoreError::invalid(format!("there is no world `{name}`")))
     }
 
-    async fn call<T>(
+    pub(super) async fn call<T>(
         &self,
         request: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T, StoreError> {

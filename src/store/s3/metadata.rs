@@ -8,7 +8,7 @@ use slatedb::object_store::UpdateVersion;
 use slatedb::{Db, WriteBatch};
 
 use super::bucket::Bucket;
-use super::database::{fault, fenced};
+use super::database::fault;
 use super::descriptor::{Descriptor, Format};
 use super::keys;
 use crate::canvas::WorldName;
@@ -49,9 +49,7 @@ impl Notice {
         outcome: Format,
     ) -> Result<Option<Self>, StoreError> {
         for _ in 0..ATTEMPTS {
-            let found = bucket.versioned(name).await?;
-            let (found, version) =
-                found.filter(|(found, _)| found.database == own.database).ok_or_else(fenced)?;
+            let (found, version) = bucket.confirm(name, own).await?;
             db.refresh_manifest().await.map_err(fault)?;
             if (found.format, outcome) == (Format::Plain, Format::Plain) {
                 return Ok(None);

@@ -14,6 +14,7 @@ mod metadata;
 mod objects;
 mod pack;
 mod probe;
+mod removal;
 mod runtime;
 mod snapshot;
 mod staging;

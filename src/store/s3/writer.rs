@@ -87,6 +87,11 @@ impl Writer {
             let log = Log::check(&writer.database).await?;
             writer.database.check_writes_and_deletes().await?;
             let open = writer.start(&log, None).await?;
+            // A removal that ended meanwhile has not fenced this writer.
+            if let Err(error) = writer.bucket.confirm(name, &writer.descriptor).await {
+                tokio::spawn(async move { open.db.close().await });
+                return Err(error);
+            }
             match open.last_stamp.reach(writer.clock_patience()).await {
                 Ok(()) if log.objects >= MAX_LOGGED_VISITS => {
                     open.db.put(keys::FILLER, b"").await.map_err(fault)?;

@@ -1,4 +1,4 @@
-//! Drives a store with seeded saves, restarts and compactions, beside a model of what it may show.
+//! Drives a store with seeded saves, metadata, restarts and compactions, beside a model of what it may show.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::{BACKGROUND, TINY, directory, open};
 use crate::canvas::{Chunk, LodTile, Region, Rgb};
 use crate::geometry::{ChunkMask, RegionPos};
 use crate::store::mmap::{MmapStore, verify};
-use crate::store::{RegionStore, RegionUpdate, StoreError, StoreErrorKind};
+use crate::store::{Metadata, RegionStore, RegionUpdate, StoreError, StoreErrorKind};
 
 pub(super) type State = Arc<BTreeMap<RegionPos, (Region, LodTile)>>;
 
@@ -29,6 +29,15 @@ pub(super) fn read(store: &MmapStore) -> Result<State, StoreError> {
         state.extend(region.zip(tile).map(|both| (pos, both)));
     }
     Ok(Arc::new(state))
+}
+
+/// Metadata that differs with `number`. That of 0 is empty.
+pub(super) fn settings(number: u8) -> Metadata {
+    let mut metadata = Metadata::default();
+    if number > 0 {
+        metadata.set("pass", vec![number; 40]).unwrap();
+    }
+    metadata
 }
 
 pub(super) fn damage(disk: &SimDisk) -> Vec<StoreError> {
@@ -79,6 +88,8 @@ pub(super) struct Driver {
     editor: Editor,
     /// The last save that returned, and each one tried since.
     allowed: Vec<State>,
+    /// The same for metadata.
+    allowed_metadata: Vec<Metadata>,
     /// How many calls have failed.
     pub(super) failures: usize,
 }
@@ -87,6 +98,7 @@ pub(super) struct Driver {
 pub(super) struct Moment {
     pub(super) media: Media,
     allowed: Vec<State>,
+    allowed_metadata: Vec<Metadata>,
 }
 
 impl Moment {
@@ -94,11 +106,12 @@ impl Moment {
     pub(super) fn check_power_loss(&self, rng: &mut Rng, context: &dyn Fn() -> String) {
         let disk = self.media.after_power_loss(rng);
         let found = open(&disk, TINY).and_then(|store| {
-            let found = read(&store);
+            let found = read(&store).and_then(|state| Ok((state, store.metadata()?)));
             store.0.abandon();
             found
         });
-        let found = found.unwrap_or_else(|error| panic!("{}: {error}", context()));
+        let (found, metadata) = found.unwrap_or_else(|error| panic!("{}: {error}", context()));
+        assert!(self.allowed_metadata.contains(&metadata), "{}: {metadata:?}", context());
         assert!(self.allowed.contains(&found), "{}: a save is lost or half there", context());
         if rng.usize(..8) == 0 {
             let damage = damage(&disk);
@@ -111,25 +124,31 @@ impl Driver {
     pub(super) fn new(seed: u64) -> Self {
         let (disk, editor) = (SimDisk::default(), Editor::default());
         let allowed = vec![editor.state.clone()];
-        Self { disk, rng: Rng::with_seed(seed), store: None, editor, allowed, failures: 0 }
+        let (rng, allowed_metadata) = (Rng::with_seed(seed), vec![Metadata::default()]);
+        Self { disk, rng, store: None, editor, allowed, allowed_metadata, failures: 0 }
     }
 
     /// Takes a random step, and gives the moments during it. The last is after it.
     pub(super) fn step(&mut self) -> Vec<Moment> {
         self.disk.0.lock().history = Some(Vec::new());
         let mut rng = self.rng.fork();
-        let result = match rng.usize(..16) {
+        let action = rng.usize(..19);
+        let result = match action {
             0 | 1 => self.store.take().map_or(Ok(()), |store| store.close()),
             2 | 3 => {
                 self.kill();
                 Ok(())
             }
             4 => self.store().and_then(|store| store.0.compact(&mut |_| ())).map(drop),
+            16.. => self.save_metadata(settings(rng.u8(..).saturating_sub(80))),
             _ => self.draw(&mut rng),
         };
         let history = self.disk.0.lock().history.take().unwrap();
-        let during = |media| Moment { media, allowed: self.allowed.clone() };
+        let during = |media| self.moment_of(media);
         let mut moments: Vec<_> = history.into_iter().map(during).collect();
+        if action >= 16 && result.is_ok() {
+            self.allowed_metadata.drain(..self.allowed_metadata.len() - 1);
+        }
         if let Err(error) = result {
             assert!(error.is_transient() && error.place().is_some(), "{error:?}");
             self.failures += 1;
@@ -146,7 +165,23 @@ impl Driver {
     }
 
     pub(super) fn moment(&self) -> Moment {
-        Moment { media: self.disk.0.lock().media.clone(), allowed: self.allowed.clone() }
+        self.moment_of(self.disk.0.lock().media.clone())
+    }
+
+    fn moment_of(&self, media: Media) -> Moment {
+        Moment {
+            media,
+            allowed: self.allowed.clone(),
+            allowed_metadata: self.allowed_metadata.clone(),
+        }
+    }
+
+    fn save_metadata(&mut self, metadata: Metadata) -> Result<(), StoreError> {
+        self.store()?;
+        self.allowed_metadata.push(metadata.clone());
+        self.store()?.save_metadata(&metadata)?;
+        assert_eq!(self.store()?.metadata()?, metadata);
+        Ok(())
     }
 
     fn kill(&mut self) {
@@ -157,7 +192,7 @@ impl Driver {
     pub(super) fn restart_from(&mut self, moment: Moment) {
         self.kill();
         (self.disk, self.allowed) = (moment.media.after_power_loss(&mut self.rng), moment.allowed);
-        self.editor = Editor::default();
+        (self.editor, self.allowed_metadata) = (Editor::default(), moment.allowed_metadata);
     }
 
     fn store(&mut self) -> Result<&MmapStore, StoreError> {
@@ -203,6 +238,9 @@ impl Driver {
         assert!(damage(&disk).is_empty());
         let files = self.disk.files().into_keys();
         let files: Vec<_> = files.filter(|path| path.extension().unwrap() != "set-aside").collect();
-        assert_eq!(files.len(), store.0.snapshot().unwrap().segments.len() + 2, "{files:?}");
+        let metadata = store.metadata().unwrap();
+        assert!(self.allowed_metadata.contains(&metadata), "{metadata:?}");
+        let others = if metadata.is_empty() { 2 } else { 3 };
+        assert_eq!(files.len(), store.0.snapshot().unwrap().segments.len() + others, "{files:?}");
     }
 }

@@ -4,6 +4,7 @@ mod damage;
 mod driver;
 mod faults;
 mod merging;
+mod metadata;
 mod power_loss;
 mod recovery;
 mod sim;

@@ -28,7 +28,10 @@ pub(super) fn backup(disk: &SimDisk) -> Reader {
     reader(&copy_of(disk))
 }
 
-fn run_repair(disk: &SimDisk, backup: Option<&Reader>) -> Result<RepairReport, StoreError> {
+pub(super) fn run_repair(
+    disk: &SimDisk,
+    backup: Option<&Reader>,
+) -> Result<RepairReport, StoreError> {
     repair::repair(directory(disk), TINY, backup, &mut |_| ())
 }
 
@@ -54,7 +57,7 @@ fn paint(disk: &SimDisk, editor: &mut Editor, shade: u8) {
 }
 
 /// Each file lost, and each with a flipped bit at every `step`th byte.
-fn damaged_copies(sound: &SimDisk, step: usize, mut check: impl FnMut(SimDisk, &Path)) {
+pub(super) fn damaged_copies(sound: &SimDisk, step: usize, mut check: impl FnMut(SimDisk, &Path)) {
     for (path, bytes) in sound.files() {
         for offset in (0..bytes.len()).step_by(step).map(Some).chain([None]) {
             let disk = sound.copy();
@@ -138,6 +141,7 @@ fn a_backup_of_any_world_is_exact_sound_and_no_larger() {
             let store = open(&copy, TINY).unwrap();
             assert_eq!(store.background(), BACKGROUND);
             assert!(read(&store).unwrap() == read(&source).unwrap() && damage(&copy).is_empty());
+            assert_eq!(store.metadata().unwrap(), source.metadata().unwrap());
             copies += 1;
         }
     }

@@ -59,6 +59,7 @@ fn a_changed_or_newer_descriptor_is_refused() {
     for (changed, expected) in [
         (text.replace("#ffffff", "#fffffe"), DAMAGED),
         (text[..20].into(), DAMAGED),
+        (text.replace("\"format\":1", "\"format\":3"), Some(StoreErrorKind::NewerFormat)),
         (text.replace("\"format\":1", "\"format\":2"), Some(StoreErrorKind::NewerFormat)),
     ] {
         service.write(&path, changed.into());

@@ -1,5 +1,6 @@
-//! A bucket written in format 1 by SlateDB 0.18, which every release must read. Its files must
-//! never change. It has a merged run, a newer table, and a log that its writer did not close.
+//! Buckets written by SlateDB 0.18, which every release must read. Their files must never change.
+//! That of format 1 has a merged run, a newer table, and a log that its writer did not close. That
+//! of format 2 has one region, and metadata in such a log.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,6 +9,7 @@ use std::path::Path;
 use super::*;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/s3-v1");
+const FOLDER_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/s3-v2");
 const BACKGROUND: Rgb = Rgb([16, 24, 40]);
 /// The region of each save. The last two stay in the log.
 const SAVES: [(i32, i32); 7] =
@@ -81,9 +83,32 @@ fn write_the_fixture() {
             store = open();
         }
     }
-    fs::create_dir(FOLDER).unwrap();
+    download(&service, FOLDER);
+}
+
+#[test]
+fn a_bucket_in_format_2_is_read_whole() {
+    let service = Arc::new(Service::default());
+    upload(&service, &Path::new(FOLDER_2).join("live"), "live");
+    for store in [worlds(&service).reader(main()).unwrap(), Arc::new(writer(&service))] {
+        assert_eq!((grey(&*store, 0), store.metadata().unwrap()), (7, locked("secret")));
+    }
+}
+
+#[test]
+#[ignore = "writes the fixture of a new format, and refuses to replace one"]
+fn write_the_fixture_of_format_2() {
+    let service = Arc::default();
+    let store = writer(&service);
+    paint(&store, 0, 7).unwrap();
+    store.save_metadata(&locked("secret")).unwrap();
+    download(&service, FOLDER_2);
+}
+
+fn download(service: &Service, folder: &str) {
+    fs::create_dir(folder).unwrap();
     for (key, bytes) in service.objects("") {
-        let path = Path::new(FOLDER).join(key);
+        let path = Path::new(folder).join(key);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
     }

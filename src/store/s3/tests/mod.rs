@@ -5,8 +5,10 @@ mod damage;
 mod fencing;
 mod fixture;
 mod gaps;
+mod metadata;
 mod outages;
 mod readers;
+mod removal;
 mod service;
 mod worlds;
 
@@ -19,7 +21,7 @@ use slatedb::VersionedManifest;
 use super::{Access, Bucket, S3Store, runtime};
 use crate::canvas::{Chunk, Region, Rgb, WorldName};
 use crate::geometry::RegionPos;
-use crate::store::{RegionStore, StoreError, StoreErrorKind, Worlds, contract};
+use crate::store::{Metadata, RegionStore, StoreError, StoreErrorKind, Worlds, contract};
 
 /// Longer than a busy machine ever needs.
 const PATIENT: Duration = Duration::from_secs(60);
@@ -56,6 +58,12 @@ fn grey(store: &dyn RegionStore, x: i32) -> u8 {
     let color = store.region(at(x)).unwrap().chunk(0).decode().pixel(0);
     assert_eq!(store.tile(at(x)).unwrap().get(0), color);
     color.0[0]
+}
+
+fn locked(pass: &'static str) -> Metadata {
+    let mut metadata = Metadata::default();
+    metadata.set("pass", pass).unwrap();
+    metadata
 }
 
 /// The manifest with this id, or the latest, as the service has it.
