@@ -16,11 +16,10 @@ use std::{env, thread};
 use chunkwire::Rgb;
 use chunkwire::codec::{self, ChatFormat, MAX_CLIENT_MESSAGE_BYTES};
 use chunkwire::hub::{Connection, Hub, HubConfig};
-use chunkwire::session::SessionConfig;
+use chunkwire::session::{SessionConfig, Visitor};
 use chunkwire::store::Worlds;
 use pollster::block_on;
 use tungstenite::handshake::server::Request;
-use tungstenite::protocol::frame::coding::CloseCode;
 use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tungstenite::{Message, WebSocket};
 
@@ -65,7 +64,7 @@ fn serve(hub: &Hub, stream: &TcpStream) -> Outcome {
     stream.set_read_timeout(None)?;
     let writer = WebSocket::from_raw_socket(wire, Role::Server, config);
 
-    let connection = &hub.connect(chat)?;
+    let connection = &hub.connect_as(chat, Visitor::new(stream.peer_addr()?.ip()))?;
     let (written, until_written) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(|| (drop(block_on(read(connection, reader))), connection.close()));
@@ -88,10 +87,10 @@ async fn read(connection: &Connection, mut socket: WebSocket<Wire<'_>>) -> Outco
 }
 
 async fn write(connection: &Connection, mut socket: WebSocket<Wire<'_>>) -> Outcome {
-    let why = loop {
+    let (code, reason) = loop {
         let messages = match connection.outgoing().await {
             Ok(messages) => messages,
-            Err(why) => break why.to_string(),
+            Err(why) => break why.close_frame(),
         };
         for message in messages {
             socket.write(match message {
@@ -101,8 +100,7 @@ async fn write(connection: &Connection, mut socket: WebSocket<Wire<'_>>) -> Outc
         }
         socket.flush()?;
     };
-    let reason = why[..why.floor_char_boundary(123)].into(); // all that a close frame holds
-    Ok(socket.close(Some(CloseFrame { code: CloseCode::Policy, reason }))?)
+    Ok(socket.close(Some(CloseFrame { code: code.into(), reason: reason.into() }))?)
 }
 
 /// A socket that both threads write to, since the reader answers pings. tungstenite hands over

@@ -112,6 +112,12 @@ mod pages {
     mod readme {}
     #[doc = include_str!("../docs/clients.md")]
     mod clients {}
+    #[cfg(feature = "websocket")]
+    #[doc = include_str!("../docs/hosting.md")]
+    mod hosting {}
+    #[cfg(feature = "moderation")]
+    #[doc = include_str!("../docs/moderation.md")]
+    mod moderation {}
     #[doc = include_str!("../docs/protocol.md")]
     mod protocol {}
 }

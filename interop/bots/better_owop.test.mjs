@@ -31,10 +31,9 @@ test("a bot joins, reads cold chunks, draws, logs in and chats", { timeout: 120_
   assert.deepEqual(await listener.world.getPixel(-5, 7), [1, 2, 3]);
 
   await logIn(bot);
-  // The library gives admins a chat quota of nothing, and would send no line.
-  bot.player.chatBucket.infinite = true;
   bot.chat.send("hello there");
-  await eventually(() => assert.deepEqual(listener.chat.messages, [`${bot.player.id}: hello there`]));
+  const heard = [`(A) ${bot.player.id}: hello there`];
+  await eventually(() => assert.deepEqual(listener.chat.messages, heard));
 
   await server.stop();
   assert.deepEqual(await server.storedPixel("bots", -5, 7), [1, 2, 3]);

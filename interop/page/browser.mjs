@@ -16,6 +16,10 @@ const QUIET_FLAGS = [
   "--disable-background-networking",
   "--disable-component-update",
   "--disable-sync",
+  "--autoplay-policy=no-user-gesture-required",
+  // Whatever a page or the browser asks for, only loopback can be reached.
+  "--no-proxy-server",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
 function findChromium() {
@@ -28,18 +32,21 @@ function findChromium() {
 }
 
 /** Gives a test file a browser, and a server on which `prepare` has made worlds. */
-export function setUp(prepare) {
+export function setUp(prepare, ...serverOptions) {
   const server = new Server();
   let browser;
   before(async () => {
     await prepare(server);
-    await server.start();
+    await server.start(...serverOptions);
     browser = await chromium.launch({ executablePath: findChromium(), args: QUIET_FLAGS });
   });
   after(() => Promise.all([browser?.close(), server.remove()]));
 
-  /** Opens a tab. The test fails on any error in it, and on any request to another host. */
-  async function open(test, address, { intercept, ...options } = {}) {
+  /**
+   * Opens a tab. The test fails on any error in it. Requests to other hosts are blocked, and fail it
+   * too, unless the page is known as one that `asksOthers`.
+   */
+  async function open(test, address, { intercept, asksOthers, ...options } = {}) {
     const context = await browser.newContext({ viewport: { width: 800, height: 600 }, ...options });
     const page = await context.newPage();
     const faults = [];
@@ -47,13 +54,14 @@ export function setUp(prepare) {
     page.setDefaultTimeout(60_000);
     await page.route(
       (url) => !isOwn(url),
-      (route) => route.abort().then(() => faults.push(route.request().url())),
+      (route) => route.abort().then(() => asksOthers || faults.push(route.request().url())),
     );
     page.on("websocket", (socket) => isOwn(socket.url()) || faults.push(socket.url()));
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (message) => {
       const refused = message.text().startsWith("WebSocket connection to");
-      if (message.type() === "error" && !refused) faults.push(message.text());
+      const blocked = asksOthers && message.text().startsWith("Failed to load resource");
+      if (message.type() === "error" && !refused && !blocked) faults.push(message.text());
     });
     test.after(async () => {
       await context.close();

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { joinBot, logIn } from "../support/bot.mjs";
+import { joinAdmin, joinBot } from "../support/bot.mjs";
 import { eventually } from "../support/server.mjs";
 import { reaches, setUp, shows, showsImage } from "./browser.mjs";
 
@@ -73,7 +73,7 @@ test("a pixel shows at once, and is taken back if the server never confirms it",
 
 test("others' pixels, erases, protection and cursors arrive", async (t) => {
   const page = await openEmpty(t, "others");
-  const bot = await logIn(await joinBot(t, server, "others"));
+  const bot = await joinAdmin(t, server, "others");
   bot.world.clearChunk(-63, -125, [0, 200, 0]);
   bot.world.protectChunk(-63, -125);
   bot.world.setPixel(-1001, -1999, [9, 8, 7]);
@@ -91,7 +91,7 @@ test("others' pixels, erases, protection and cursors arrive", async (t) => {
 test("tiles catch up with edits", async (t) => {
   const page = await open(t, "/afar#0,0,0.0625");
   await reaches(page, "complete");
-  const bot = await logIn(await joinBot(t, server, "afar"));
+  const bot = await joinAdmin(t, server, "afar");
   bot.world.clearChunk(-30, 20, [0, 0, 255]);
   await shows(page, 370, 320, [0, 0, 255]);
 });
@@ -106,6 +106,23 @@ test("chat goes both ways, and stays text", async (t) => {
   await page.fill("#say", "héllo");
   await page.keyboard.press("Enter");
   await eventually(() => assert.match(bot.chat.messages.at(-1), /^\d+: héllo$/));
+});
+
+test("an admin's line and nick, the message of the day and a kick's reason stay text", async (t) => {
+  const admin = await joinAdmin(t, server, "staff");
+  await admin.says("/setprop motd <u>Welcome</u> &amp; enjoy", /^Saved/);
+  const page = await openEmpty(t, "staff");
+  admin.chat.send("/nick <i>Boss</i>");
+  admin.chat.send(`1 <b>2</b> &lt; "3"`);
+  const lines = ["<u>Welcome</u> &amp; enjoy", `(A) <i>Boss</i>: 1 <b>2</b> &lt; "3"`];
+  await eventually(async () => {
+    assert.deepEqual(await page.locator("#log li").allTextContents(), lines);
+  });
+  await page.fill("#say", "hello");
+  await page.keyboard.press("Enter");
+  const [id] = await eventually(() => [...admin.chat.messages.at(-1).match(/^\d+(?=: hello)/)]);
+  admin.chat.send(`/kick ${id} Too <b>loud</b>.`);
+  await warns(page, "Too <b>loud</b>.");
 });
 
 test("after a restart the page reconnects, shows what it missed, and draws", async (t) => {

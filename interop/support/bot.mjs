@@ -24,5 +24,17 @@ export async function joinBot(test, server, world) {
 export async function logIn(bot) {
   bot.chat.send(`/adminlogin ${PASSWORD}`);
   await eventually(() => assert.equal(bot.player.rank, 3));
+  // The library gives admins a chat quota of nothing, and would send no line.
+  bot.player.chatBucket.infinite = true;
+  return bot;
+}
+
+/** Joins as an admin, whose `says` sends a line and waits for an answer that matches. */
+export async function joinAdmin(test, server, world) {
+  const bot = await logIn(await joinBot(test, server, world));
+  bot.says = (line, answer) => {
+    bot.chat.send(line);
+    return eventually(() => assert.match(bot.chat.messages.at(-1), answer));
+  };
   return bot;
 }

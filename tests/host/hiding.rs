@@ -19,6 +19,11 @@ fn veiled(mut chunk: Chunk) -> Chunk {
     chunk
 }
 
+/// A 0x01 may tell of cursors alone.
+fn announces_pixels(message: &[u8]) -> bool {
+    matches!(decode(message), ServerPacket::WorldUpdate(update) if !update.pixels.is_empty())
+}
+
 fn start() -> (Server, tempfile::TempDir) {
     let data = tempfile::tempdir().unwrap();
     fill(data.path(), "any", 2);
@@ -72,7 +77,7 @@ fn edits_inside_neither_leak_nor_land_and_one_beside_is_confirmed() {
         [(3, 5), (4, 5), (3, 4)].map(|(x, y)| PixelPos::new(x, y).unwrap());
     admin.edit(Edit::Erase(at(1, 2), RED));
     admin.edit(Edit::SetPixel(other_inside, RED));
-    admin.wait_for(|message| message[0] == 0x01);
+    admin.wait_for(announces_pixels);
     // The quota starts empty.
     std::thread::sleep(std::time::Duration::from_millis(300));
     user.edit(Edit::SetPixel(inside, RED));
@@ -81,7 +86,7 @@ fn edits_inside_neither_leak_nor_land_and_one_beside_is_confirmed() {
         chunks_in(message)
             .iter()
             .for_each(|chunk| assert_eq!(chunk.decode(), veiled(chunk.decode())));
-        message[0] == 0x01
+        announces_pixels(message)
     });
     let ServerPacket::WorldUpdate(update) = decode(&confirmation) else { unreachable!() };
     assert!(update.pixels.iter().map(|pixel| pixel.pos).eq([beside]));

@@ -1,6 +1,7 @@
 //! Commands that act on players.
 
-use chunkwire::codec::{Rank, ServerPacket};
+use chunkwire::Rgb;
+use chunkwire::codec::{ClientPacket, Cursor, Rank, ServerPacket};
 use chunkwire::moderation::{Command, Moderation};
 
 use crate::rig::Rig;
@@ -103,4 +104,15 @@ fn a_host_adds_and_replaces_commands_which_may_take_their_time() {
     assert_eq!(user.say("/kick"), "Usage: /kick <word>");
     assert_eq!(user.say("/? kick"), "/kick <word>: Echoes. Also /t.");
     assert!(!user.say("/adminlogn secret").contains("secret"));
+}
+
+#[test]
+fn a_kick_gives_its_reason_and_no_cursor_leads_a_teleport_out_of_the_world() {
+    let rig = Rig::new();
+    let (mut user, mut moderator) = (rig.join("192.0.2.1"), rig.staff(Rank::Moderator));
+    let cursor = Cursor { x: i32::MAX, y: 0, color: Rgb::WHITE, tool: 0 };
+    user.send(ClientPacket::Move(cursor));
+    moderator.expect(&format!("/tp {}", user.id()), "outside the world");
+    moderator.say(&format!("/kick {} no\u{2028}spam", user.id()));
+    assert_eq!(user.heard(), "You have been kicked from this world. no spam");
 }

@@ -144,7 +144,7 @@ impl Player {
         self.connection.id().0
     }
 
-    fn send(&mut self, packet: ClientPacket<'_>) {
+    pub fn send(&mut self, packet: ClientPacket<'_>) {
         let mut bytes = Vec::new();
         Codec::default().encode_client(&packet, &mut bytes).unwrap();
         _ = block_on(self.connection.handle_binary(&bytes));

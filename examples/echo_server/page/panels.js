@@ -87,6 +87,7 @@ export class Chat {
 
   /** @param {{ nick?: string, text: string }} message */
   add({ nick, text }) {
+    if (text === "") return; // an action that is meant for the official client
     const line = document.createElement("li");
     if (nick === undefined) line.className = "server";
     else line.append(Object.assign(document.createElement("b"), { textContent: `${nick}: ` }));

@@ -24,7 +24,7 @@ pub(super) fn all() -> Vec<Command> {
         Command::new("adminlogin", Anybody, "<password>", "Gives the admins' password.", |_, call| Err(call.usage())),
         Command::new("whois", User, "<id>", "Describes a player.", players::whois),
         Command::new("tp", Moderator, "<id> | <x> <y> | <id> <x> <y>", "Takes you to a player or a pixel, or a player to a pixel.", players::tp),
-        Command::new("kick", Moderator, "<id>", "Closes a player's connection.", players::kick).aliases(&["k"]),
+        Command::new("kick", Moderator, "<id> [reason]", "Closes a player's connection.", players::kick).aliases(&["k"]),
         Command::new("mute", Moderator, "<id> <1|0>", "Stops a player's chat and whispers, or allows them again.", players::mute).aliases(&["m"]),
         Command::new("setrank", Moderator, "<id> <0|1|2|3>", "Sets a player's rank: none, user, moderator or admin.", players::setrank).aliases(&["sr"]),
         Command::new("restrict", Moderator, "<true|false>", "Keeps those who join from drawing until /setrank lets them.", properties::restrict),

@@ -4,7 +4,7 @@ use chunkwire::PixelPos;
 use chunkwire::codec::{Rank, ServerPacket};
 use chunkwire::hub::LiveRoom;
 
-use super::super::command::{Call, first_word, rank_name};
+use super::super::command::{Call, first_word, one_line, rank_name};
 use super::super::world::World;
 use super::Outcome;
 
@@ -34,7 +34,9 @@ pub(super) fn tp(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
         [id] => {
             // A cursor is in sixteenths of a pixel.
             let cursor = call.player(room, id)?.cursor();
-            (call.viewer, (cursor.x >> 4, cursor.y >> 4))
+            let pos = PixelPos::new(cursor.x >> 4, cursor.y >> 4)
+                .map_err(|_| "That player's cursor is outside the world.")?;
+            (call.viewer, (pos.x(), pos.y()))
         }
         [x, y] => (call.viewer, pixel(x, y)?),
         [id, x, y] => match call.player(room, id)? {
@@ -49,9 +51,11 @@ pub(super) fn tp(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
 }
 
 pub(super) fn kick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
-    let target = call.target(room, first_word(call.args).0)?.id();
+    let (id, reason) = first_word(call.args);
+    let target = call.target(room, id)?.id();
     room.tell(call.viewer, &format!("Kicked player {}.", target.0));
-    room.kick_for(target, "You have been kicked from this world.");
+    let words = format!("You have been kicked from this world. {}", one_line(reason));
+    room.kick_for(target, words.trim_end());
     Ok(())
 }
 
