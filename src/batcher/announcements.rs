@@ -1,4 +1,4 @@
-//! The log of what viewers must be told. Each entry is encoded once, and each viewer has a cursor.
+//! The log of what viewers must be told. Each entry is encoded once, and each viewer has its place.
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
@@ -11,9 +11,9 @@ use super::viewer::Viewer;
 use super::{Batcher, CloseReason};
 use crate::codec::server::{PIXEL_UPDATE_BYTES, UPDATE_HEADER_BYTES};
 use crate::codec::{Codec, PixelUpdate, ServerPacket, WorldUpdate};
-use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
+use crate::geometry::{ChunkPos, RegionPos};
 
-struct Entry {
+pub(super) struct Announcement {
     message: Bytes,
     subject: Subject,
 }
@@ -24,7 +24,7 @@ enum Subject {
     Pixels(OnceCell<Vec<RegionPos>>),
 }
 
-impl Entry {
+impl Announcement {
     fn bytes(&self) -> usize {
         self.message.len() + 2 * size_of::<Self>()
     }
@@ -46,18 +46,18 @@ impl Entry {
 
     /// The part of this entry that no hook covers. The rest becomes stale marks, so that the hooks
     /// run on the chunks as they are by then.
-    fn forward(&self, viewer: &mut Viewer, hooks: &Hooks) -> Option<Bytes> {
-        let id = viewer.id;
+    pub(super) fn forward(&self, viewer: &mut Viewer, hooks: &Hooks) -> Option<Bytes> {
+        let id = viewer.id();
         let covered = |pos| hooks.covers(id, pos);
         match &self.subject {
             _ if hooks.is_empty() => Some(self.message.clone()),
             Subject::Chunk(pos) if covered(pos.region()) => {
-                viewer.mark_stale(*pos);
+                viewer.miss_chunk(*pos);
                 None
             }
             // A client can take this for its answer, so a change of rule must send it again.
             Subject::Chunk(pos) => {
-                viewer.seen_chunks.add(pos.region(), ChunkMask::from(pos.index()));
+                viewer.note_sent(*pos);
                 Some(self.message.clone())
             }
             Subject::Pixels(regions)
@@ -85,7 +85,7 @@ pub(super) fn pixels_per_message(max_message_bytes: usize) -> usize {
 
 #[derive(Default)]
 pub(super) struct Log {
-    entries: VecDeque<Entry>,
+    entries: VecDeque<Announcement>,
     /// The number of the oldest entry.
     start: u64,
     bytes: usize,
@@ -126,12 +126,9 @@ impl Log {
         self.pixel_chunks.contains(&chunk)
     }
 
-    /// Advances a viewer's cursor by one entry, and returns what to send of it. At the end of the
-    /// log this returns `None`, and for an entry that is hooked entirely, `Some(None)`.
-    pub(super) fn advance(&self, viewer: &mut Viewer, hooks: &Hooks) -> Option<Option<Bytes>> {
-        let entry = self.entries.get((viewer.cursor - self.start) as usize)?;
-        viewer.cursor += 1;
-        Some(entry.forward(viewer, hooks))
+    #[inline]
+    pub(super) fn get(&self, number: u64) -> Option<&Announcement> {
+        self.entries.get((number - self.start) as usize)
     }
 
     pub(super) fn forget_before(&mut self, number: u64) {
@@ -161,7 +158,7 @@ impl Batcher {
         let pixels = std::mem::take(&mut self.log.pixels);
         (self.log.pixel_chunks, self.log.indexed) = Default::default();
         if !pixels.is_empty() {
-            self.append(Entry {
+            self.append(Announcement {
                 message: pixels_message(&pixels),
                 subject: Subject::Pixels(OnceCell::new()),
             });
@@ -177,10 +174,10 @@ impl Batcher {
 
     pub(super) fn announce_chunk(&mut self, chunk: ChunkPos, message: Bytes) {
         self.announce_pixels_of(chunk);
-        self.append(Entry { message, subject: Subject::Chunk(chunk) });
+        self.append(Announcement { message, subject: Subject::Chunk(chunk) });
     }
 
-    fn append(&mut self, entry: Entry) {
+    fn append(&mut self, entry: Announcement) {
         self.log.bytes += entry.bytes();
         self.log.entries.push_back(entry);
         self.viewers.wake_all();
@@ -192,7 +189,7 @@ impl Batcher {
     /// Drops a quarter of the log at once, so that viewers are visited rarely. Those that had not
     /// got that far are given stale marks instead.
     fn shorten_log(&mut self) {
-        let (log, limit) = (&self.log, self.config.max_stale_chunks);
+        let (log, config) = (&self.log, self.config.clone());
         let mut bytes = log.bytes;
         let doomed = log.entries.iter().take_while(|entry| {
             let over = bytes > self.config.max_log_bytes / 4 * 3;
@@ -202,16 +199,17 @@ impl Batcher {
         let count = doomed.count();
         let new_start = log.start + count as u64;
         self.viewers.wake_where(|viewer| {
-            for entry in log.entries.range(count.min((viewer.cursor - log.start) as usize)..count) {
+            for entry in log.entries.range(count.min((viewer.place() - log.start) as usize)..count)
+            {
                 match entry.subject {
-                    Subject::Chunk(pos) => viewer.mark_stale(pos),
+                    Subject::Chunk(pos) => viewer.miss_chunk(pos),
                     Subject::Pixels(_) => entry.pixels().for_each(|pixel| viewer.miss_pixel(pixel)),
                 }
             }
-            viewer.cursor = viewer.cursor.max(new_start);
+            viewer.skip_to(new_start);
             true
         });
-        self.close_viewers(CloseReason::TooStale, |viewer| viewer.is_too_stale(limit));
-        self.log.forget_before(self.viewers.slowest_cursor());
+        self.close_viewers(CloseReason::TooStale, |viewer| viewer.is_too_stale(&config));
+        self.log.forget_before(self.viewers.slowest_place());
     }
 }

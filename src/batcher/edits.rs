@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::viewer::Blocked;
 use super::{AppliedEdit, Batcher, Change, Event, Map, Refusal, RequestError};
 use crate::canvas::{Edit, Pixels};
 use crate::codec::{PixelUpdate, ServerPacket};
-use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
+use crate::geometry::{ChunkPos, RegionPos};
 use crate::hook::{Route, ViewerId};
 
 /// A region that edits wait for cannot be evicted once it has loaded, so their number is limited.
@@ -74,9 +73,9 @@ pub(super) struct Queue {
     len: usize,
     next_number: u64,
     /// Regions whose load may still have to be started.
-    pub(super) to_load: VecDeque<RegionPos>,
+    to_load: VecDeque<RegionPos>,
     /// Authors who were told `Busy` for want of room here, or among the unsaved regions.
-    pub(super) blocked: BTreeSet<ViewerId>,
+    blocked: BTreeSet<ViewerId>,
 }
 
 impl Queue {
@@ -90,6 +89,14 @@ impl Queue {
 
     pub(super) fn awaits(&self, pos: RegionPos) -> bool {
         self.regions.contains_key(&pos)
+    }
+
+    pub(super) fn next_to_load(&mut self) -> Option<RegionPos> {
+        self.to_load.pop_front()
+    }
+
+    pub(super) fn unblock(&mut self, author: ViewerId) {
+        self.blocked.remove(&author);
     }
 
     pub(super) fn next_number(&self) -> u64 {
@@ -186,10 +193,8 @@ impl Batcher {
             self.refuse(viewer, chunk, reason);
             return Ok(());
         }
-        let answer_first = self
-            .viewers
-            .get_mut(viewer)
-            .is_some_and(|viewer| viewer.chunks.remove(pos, ChunkMask::from(chunk.index())));
+        let answer_first =
+            self.viewers.get_mut(viewer).is_some_and(|viewer| viewer.take_request(chunk));
         let author = author.filter(|_| self.config.report_edits).cloned();
         let editor = Editor { viewer, author, protection, answer_first };
         match self.cache.region(pos) {
@@ -217,13 +222,7 @@ impl Batcher {
             self.queued.blocked.insert(id);
             return Err(RequestError::Busy);
         }
-        if let Some(viewer) = self.viewers.get_mut(id)
-            && viewer.queue.bytes() >= self.config.max_queued_bytes
-            && viewer.chunks.mask(pos).contains(chunk.index())
-        {
-            viewer.blocked = Some(Blocked::Queue);
-            return Err(RequestError::Busy);
-        }
+        self.viewers.get_mut(id).map_or(Ok(()), |viewer| viewer.admit_edit(chunk, &self.config))?;
         Ok(None)
     }
 
@@ -250,7 +249,7 @@ impl Batcher {
         let region = self.cache.region(pos.region()).expect("edits wait for their region");
         if answer_first && let Some(viewer) = self.viewers.get_mut(id) {
             let answer = self.hooks.lone_packet(id, region, pos.index(), Route::Single);
-            viewer.queue.push(self.log.end(), answer);
+            viewer.outbox_mut().push(self.log.end(), answer);
             self.viewers.wake(id);
         }
         if self.saves.is_halted() {

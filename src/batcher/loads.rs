@@ -1,32 +1,30 @@
-//! Which regions and tiles to load next, and what to do with the results.
+//! The loads that are under way or wait for another try, and which of them brings each thing.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::cache::Content;
 use super::job::JobId;
-use super::viewer::Viewer;
-use super::wants::{Stage, Wants};
-use super::{Batcher, CloseReason, Event, Job, JobKind, Map, backoff};
-use crate::canvas::{LodTile, Region};
-use crate::geometry::{ChunkMask, RegionPos};
+use super::{Job, JobKind, Map, backoff};
+use crate::geometry::RegionPos;
 use crate::hook::ViewerId;
-use crate::store::{Loaded, StoreError, StoreErrorKind};
-
-const REGIONS_PER_JOB: usize = 16;
-const TILES_PER_JOB: usize = 1024;
-const JOBS_PER_VIEWER: usize = 2;
-const JOBS_PER_WORLD: usize = 8;
-/// Loading further ahead of a viewer's socket than this many jobs would only churn the cache.
-const JOBS_AHEAD: usize = 2;
+use crate::store::{Loaded, StoreError};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Layer {
+pub(super) enum Layer {
     Pixels,
     Tile,
 }
 
-struct Load {
+impl Layer {
+    pub(super) fn per_job(self) -> usize {
+        match self {
+            Self::Pixels => 16,
+            Self::Tile => 1024,
+        }
+    }
+}
+
+pub(super) struct Load {
     layer: Layer,
     positions: Vec<RegionPos>,
     /// Stays the same over retries.
@@ -37,6 +35,34 @@ struct Load {
     failing_since: Option<Instant>,
 }
 
+impl Load {
+    pub(super) fn layer(&self) -> Layer {
+        self.layer
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.positions.is_empty()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.len() < self.layer.per_job()
+    }
+}
+
+/// What a load has come to. What is in neither list will be tried again, or is out of date.
+pub(super) struct Landing<T> {
+    pub(super) layer: Layer,
+    pub(super) sponsor: Option<ViewerId>,
+    pub(super) arrived: Vec<(RegionPos, Option<T>)>,
+    pub(super) failed: Vec<(RegionPos, StoreError)>,
+    /// All errors, those that will be tried again too.
+    pub(super) errors: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Loads {
     /// The ticket of the load that is to bring each thing. A result without it is out of date.
@@ -45,10 +71,6 @@ pub(super) struct Loads {
     in_flight: Vec<(JobId, Load)>,
     backing_off: Vec<(Instant, Load)>,
     retries: VecDeque<Load>,
-    /// Edits, retries and viewers take turns. This is whose turn it is.
-    turn: usize,
-    /// Whether something has loaded since the viewers last took all that they had room for.
-    pub(super) unoffered: bool,
 }
 
 impl Loads {
@@ -61,262 +83,97 @@ impl Loads {
             .extend(self.backing_off.extract_if(.., |(at, _)| *at <= now).map(|(_, load)| load));
     }
 
-    fn begin(&mut self, layer: Layer, sponsor: Option<ViewerId>) -> Load {
+    pub(super) fn jobs(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    pub(super) fn jobs_of(&self, sponsor: ViewerId) -> usize {
+        self.in_flight.iter().filter(|(_, load)| load.sponsor == Some(sponsor)).count()
+    }
+
+    pub(super) fn begin(&mut self, layer: Layer, sponsor: Option<ViewerId>) -> Load {
         self.next_ticket += 1;
-        Load {
-            layer,
-            positions: Vec::new(),
-            ticket: self.next_ticket,
-            sponsor,
-            failures: 0,
-            failing_since: None,
-        }
+        let (positions, ticket) = (Vec::new(), self.next_ticket);
+        Load { layer, positions, ticket, sponsor, failures: 0, failing_since: None }
     }
 
     /// Adds `pos` to `load`, unless another load is bringing it.
-    fn claim(&mut self, load: &mut Load, pos: RegionPos) {
+    pub(super) fn claim(&mut self, load: &mut Load, pos: RegionPos) {
         self.tickets.entry((load.layer, pos)).or_insert_with(|| {
             load.positions.push(pos);
             load.ticket
         });
     }
 
-    /// Moves cold wants into `load` until it has `limit`, for as long as they `belong` there.
-    fn fill(
-        &mut self,
-        load: &mut Load,
-        wants: &mut Wants,
-        limit: usize,
-        belong: impl Fn(RegionPos) -> bool,
-    ) {
-        while load.positions.len() < limit
-            && wants.ready_regions() < JOBS_AHEAD * limit
-            && let Some((pos, _)) = wants.first(Stage::Cold).filter(|&(pos, _)| belong(pos))
-        {
-            wants.set_stage(pos, Stage::Loading);
-            self.claim(load, pos);
-        }
-    }
-
     fn holds(&self, load: &Load, pos: RegionPos) -> bool {
         self.tickets.get(&(load.layer, pos)) == Some(&load.ticket)
     }
-}
 
-impl Batcher {
-    pub(super) fn start_load(&mut self) -> Option<Job> {
-        if self.loads.in_flight.len() >= JOBS_PER_WORLD
-            || self.loads.unoffered && self.cache.is_over_budget()
-        {
-            return None;
-        }
-        let sources = [Self::load_for_host, Self::load_for_viewer, Self::load_again];
-        let load = sources.iter().find_map(|_| {
-            self.loads.turn = (self.loads.turn + 1) % sources.len();
-            sources[self.loads.turn](self)
-        })?;
-        let (counter, kind): (_, fn(_) -> _) = match load.layer {
-            Layer::Pixels => (&mut self.counters.region_loads, JobKind::LoadRegions),
-            Layer::Tile => (&mut self.counters.tile_loads, JobKind::LoadTiles),
-        };
-        *counter += load.positions.len() as u64;
-        let job = Job::new(kind(load.positions.clone()));
-        self.loads.in_flight.push((job.id, load));
-        Some(job)
-    }
-
-    /// For edits, and for the host's reads.
-    fn load_for_host(&mut self) -> Option<Load> {
-        let mut load = self.loads.begin(Layer::Pixels, None);
-        while load.positions.len() < REGIONS_PER_JOB
-            && let Some(pos) = self.queued.to_load.pop_front().or_else(|| self.reads.next_to_load())
-        {
-            self.loads.claim(&mut load, pos);
-        }
-        (!load.positions.is_empty()).then_some(load)
-    }
-
-    fn load_for_viewer(&mut self) -> Option<Load> {
-        loop {
-            let viewer = self.viewers.next_to_load()?;
-            let (id, loads) = (viewer.id, &mut self.loads);
-            let jobs = loads.in_flight.iter().filter(|(_, load)| load.sponsor == Some(id)).count();
-            if !viewer.window.has_room() || jobs >= JOBS_PER_VIEWER {
-                continue;
-            }
-            // A tile that a hook covers, or that edits wait to change, is made from the pixels.
-            let needs_pixels = |pos| self.queued.awaits(pos) || self.hooks.covers(id, pos);
-            let mut warmed = false;
-            let load = loop {
-                let cold_tiles = viewer.tiles.first(Stage::Cold);
-                // A hook may have stopped covering a tile that was cached all along.
-                if let Some((pos, _)) = cold_tiles
-                    .filter(|&(pos, _)| !needs_pixels(pos) && self.cache.get(pos).is_some())
-                {
-                    warmed |= viewer.tiles.set_stage(pos, Stage::Ready);
-                    continue;
-                }
-                let mut load = loads.begin(Layer::Tile, Some(id));
-                loads.fill(&mut load, &mut viewer.tiles, TILES_PER_JOB, |pos| {
-                    !needs_pixels(pos) && self.cache.get(pos).is_none()
-                });
-                if load.positions.is_empty() {
-                    load.layer = Layer::Pixels;
-                    loads.fill(&mut load, &mut viewer.tiles, REGIONS_PER_JOB, needs_pixels);
-                    loads.fill(&mut load, &mut viewer.chunks, REGIONS_PER_JOB, |_| true);
-                    loads.fill(&mut load, &mut viewer.stale, REGIONS_PER_JOB, |_| true);
-                }
-                if !load.positions.is_empty() || viewer.tiles.first(Stage::Cold) == cold_tiles {
-                    break load;
-                }
-            };
-            if warmed {
-                self.viewers.wake(id);
-            }
-            if !load.positions.is_empty() {
-                self.viewers.wake_to_load(id);
-                return Some(load);
-            }
-        }
-    }
-
-    fn load_again(&mut self) -> Option<Load> {
-        while let Some(mut load) = self.loads.retries.pop_front() {
+    /// A failed load whose time has come again, less what nobody `awaits` any more.
+    pub(super) fn next_retry(&mut self, awaits: impl Fn(Layer, RegionPos) -> bool) -> Option<Load> {
+        while let Some(mut load) = self.retries.pop_front() {
             for pos in std::mem::take(&mut load.positions) {
-                if !self.loads.holds(&load, pos) {
-                    continue;
-                }
-                if self.queued.awaits(pos)
-                    || self.reads.awaits(pos)
-                    || self.viewers.iter().any(|viewer| awaits(viewer, load.layer, pos))
-                {
-                    load.positions.push(pos);
-                } else {
-                    self.loads.tickets.remove(&(load.layer, pos));
+                match self.holds(&load, pos) {
+                    true if awaits(load.layer, pos) => load.positions.push(pos),
+                    true => _ = self.tickets.remove(&(load.layer, pos)),
+                    false => {}
                 }
             }
-            if !load.positions.is_empty() {
+            if !load.is_empty() {
                 return Some(load);
             }
         }
         None
     }
 
-    pub(super) fn regions_loaded(&mut self, id: JobId, results: Vec<Loaded<Region>>, now: Instant) {
-        let background = self.background;
-        self.loaded(id, results, now, |pos, region| {
-            Content::Region(region.unwrap_or_else(|| Region::new(pos, background)))
+    pub(super) fn launch(&mut self, load: Load) -> Job {
+        let job = Job::new(match load.layer {
+            Layer::Pixels => JobKind::LoadRegions(load.positions.clone()),
+            Layer::Tile => JobKind::LoadTiles(load.positions.clone()),
         });
+        self.in_flight.push((job.id, load));
+        job
     }
 
-    pub(super) fn tiles_loaded(&mut self, id: JobId, results: Vec<Loaded<LodTile>>, now: Instant) {
-        let blank = LodTile::filled(self.background);
-        self.loaded(id, results, now, |_, tile| {
-            Content::Tile(Box::new(tile.unwrap_or_else(|| blank.clone())))
-        });
-    }
-
-    fn loaded<T>(
+    /// Sorts a job's results. Faults that may pass are tried again until `patience` is spent.
+    pub(super) fn land<T>(
         &mut self,
         id: JobId,
         results: Vec<Loaded<T>>,
+        patience: Duration,
         now: Instant,
-        content: impl Fn(RegionPos, Option<T>) -> Content,
-    ) {
-        let Some((_, mut load)) = self.loads.in_flight.extract_if(.., |(job, _)| *job == id).next()
-        else {
-            return;
-        };
-        let layer = load.layer;
+    ) -> Option<Landing<T>> {
+        let (_, mut load) = self.in_flight.extract_if(.., |(job, _)| *job == id).next()?;
         let failing_for = now.saturating_duration_since(*load.failing_since.get_or_insert(now));
-        let (mut arrived, mut failed) = (Vec::with_capacity(results.len()), Vec::new());
+        let (layer, sponsor, arrived) =
+            (load.layer, load.sponsor, Vec::with_capacity(results.len()));
+        let mut landing = Landing { layer, sponsor, arrived, failed: Vec::new(), errors: 0 };
         for (pos, result) in std::mem::take(&mut load.positions).into_iter().zip(results) {
-            if !self.loads.holds(&load, pos) {
+            if !self.holds(&load, pos) {
                 continue;
             }
-            self.counters.load_failures += u64::from(result.is_err());
+            landing.errors += u64::from(result.is_err());
             match result {
                 Ok(value) => {
                     // The region may be edited, saved and evicted before a load of its tile ends.
-                    self.loads.tickets.remove(&(Layer::Tile, pos));
-                    self.cache.insert(pos, content(pos, value));
-                    arrived.push(pos);
+                    self.tickets.remove(&(Layer::Tile, pos));
+                    landing.arrived.push((pos, value));
                 }
-                Err(error)
-                    if error.is_transient() && failing_for < self.config.load_retry_timeout =>
-                {
+                Err(error) if error.is_transient() && failing_for < patience => {
                     load.positions.push(pos);
                     continue;
                 }
-                Err(error) => failed.push((pos, error)),
+                Err(error) => landing.failed.push((pos, error)),
             }
-            self.loads.tickets.remove(&(layer, pos));
+            self.tickets.remove(&(layer, pos));
         }
-        self.loads.unoffered = true;
-        self.viewers.wake_where(|viewer| {
-            let Viewer { tiles, chunks, stale, .. } = viewer;
-            let mut woken = load.sponsor == Some(viewer.id);
-            let concerned = if layer == Layer::Tile { 1 } else { 3 };
-            for wants in [tiles, chunks, stale].into_iter().take(concerned) {
-                if wants.regions() > wants.ready_regions() {
-                    arrived.iter().for_each(|&pos| woken |= wants.set_stage(pos, Stage::Ready));
-                }
-            }
-            woken
-        });
-        if layer == Layer::Pixels {
-            for pos in arrived {
-                self.apply_queued(pos, now);
-                self.answer_reads(pos, None);
-            }
-        }
-        failed.into_iter().for_each(|(pos, error)| self.give_up(layer, pos, error));
-        if !load.positions.is_empty() {
+        if !load.is_empty() {
             (load.sponsor, load.failures) = (None, load.failures.saturating_add(1));
-            self.loads.backing_off.push((now + backoff(load.failures), load));
+            self.backing_off.push((now + backoff(load.failures), load));
         }
-        if self.loads.tickets.is_empty() {
-            self.loads.tickets.shrink_to(64);
+        if self.tickets.is_empty() {
+            self.tickets.shrink_to(64);
         }
-    }
-
-    fn give_up(&mut self, layer: Layer, pos: RegionPos, error: StoreError) {
-        self.events.push_back(Event::LoadFailed { region: pos, error: error.clone() });
-        let pixels = layer == Layer::Pixels;
-        let mut let_down = if pixels { self.queued.readers(pos) } else { Vec::new() };
-        self.viewers.wake_where(|viewer| {
-            if !awaits(viewer, layer, pos) {
-                return false;
-            }
-            let mut lost = pixels && viewer.give_up_pixels(pos);
-            // A tile may still be had from the other layer, unless the hooks decide otherwise.
-            if viewer.tiles.set_stage(pos, Stage::Ready)
-                && pixels == self.hooks.covers(viewer.id, pos)
-            {
-                viewer.tiles.remove(pos, ChunkMask::FULL);
-                lost = true;
-            }
-            let_down.extend(lost.then_some(viewer.id));
-            true
-        });
-        // Connecting again would not help with damage, so those viewers stay, with a hole.
-        if error.kind() != StoreErrorKind::Damaged {
-            self.close_viewers(CloseReason::LoadFailed, |viewer| let_down.contains(&viewer.id));
-        }
-        if pixels {
-            self.fail_flushes_of(pos, &error);
-            self.refuse_queued(pos);
-            self.answer_reads(pos, Some(&error));
-        }
-        if error.kind() == StoreErrorKind::Fenced {
-            self.halt(error);
-        }
-    }
-}
-
-fn awaits(viewer: &Viewer, layer: Layer, pos: RegionPos) -> bool {
-    match layer {
-        Layer::Pixels => viewer.all_wants().iter().any(|wants| !wants.mask(pos).is_empty()),
-        Layer::Tile => !viewer.tiles.mask(pos).is_empty(),
+        Some(landing)
     }
 }

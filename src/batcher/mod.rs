@@ -9,20 +9,18 @@ mod edits;
 mod event;
 mod hooks;
 mod job;
+mod jobs;
 mod loads;
-mod outbox;
 mod post;
 mod push;
 mod reads;
-mod replies;
 mod requests;
 mod saves;
-mod seen;
+mod scheduler;
 mod stats;
 mod transmit;
 mod viewer;
-mod wants;
-mod window;
+mod viewers;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -70,9 +68,10 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Batcher {
     config: BatcherConfig,
     background: Rgb,
-    viewers: viewer::Viewers,
+    viewers: viewers::Viewers,
     cache: cache::Cache,
     loads: loads::Loads,
+    scheduler: scheduler::Scheduler,
     queued: edits::Queue,
     reads: reads::Reads,
     clock: applied::Clock,
@@ -89,9 +88,10 @@ impl Batcher {
     pub fn new(world: WorldName, background: Rgb, config: BatcherConfig) -> Self {
         Self {
             background,
-            viewers: viewer::Viewers::default(),
+            viewers: viewers::Viewers::default(),
             cache: cache::Cache::new(config.cache.clone()),
             loads: loads::Loads::default(),
+            scheduler: scheduler::Scheduler::default(),
             queued: edits::Queue::default(),
             reads: reads::Reads::default(),
             clock: applied::Clock::default(),
@@ -137,13 +137,13 @@ impl Batcher {
 
     /// Admits a viewer, who hears of every edit from now on. Does nothing if it is there already.
     pub fn add_viewer(&mut self, viewer: ViewerId) {
-        self.viewers.add(viewer, self.log.end(), self.config.window_bytes);
+        self.viewers.add(viewer::Viewer::new(viewer, self.log.end(), &self.config));
     }
 
     /// Forgets a viewer and its requests. Its edits are still applied and saved.
     pub fn remove_viewer(&mut self, viewer: ViewerId) {
         self.viewers.remove(viewer);
-        self.queued.blocked.remove(&viewer);
+        self.queued.unblock(viewer);
     }
 
     /// A copy of a chunk as it is now, if its region is cached. [`read`](Self::read) gets any.
@@ -178,10 +178,10 @@ impl Batcher {
 
     fn sweep(&mut self, now: Instant) {
         let timeout = self.config.stall_timeout;
-        self.close_viewers(CloseReason::Stalled, |viewer| viewer.window.is_stalled(now, timeout));
-        self.log.forget_before(self.viewers.slowest_cursor());
+        self.close_viewers(CloseReason::Stalled, |viewer| viewer.window().is_stalled(now, timeout));
+        self.log.forget_before(self.viewers.slowest_place());
         // Another world may need this one to give back its part of a shared budget.
-        if self.cache.bytes() > 0 || self.viewers.iter().any(|viewer| !viewer.window.is_empty()) {
+        if self.cache.bytes() > 0 || self.viewers.iter().any(|viewer| !viewer.window().is_empty()) {
             self.plan_sweep(now);
         }
     }
@@ -191,11 +191,9 @@ impl Batcher {
         self.sweep_at.get_or_insert_with(|| now + SWEEP_INTERVAL);
     }
 
-    /// What was just loaded must reach its viewers before it can be evicted, or a small cache
-    /// would load it again and again.
+    #[inline]
     fn trim_cache(&mut self) {
-        self.loads.unoffered &= self.viewers.has_turns();
-        if !self.loads.unoffered {
+        if self.scheduler.may_evict(&self.viewers) {
             self.cache.trim();
         }
     }
@@ -208,28 +206,8 @@ impl Batcher {
 
     fn close_viewers(&mut self, reason: CloseReason, doomed: impl Fn(&viewer::Viewer) -> bool) {
         let ids: Vec<_> =
-            self.viewers.iter().filter(|viewer| doomed(viewer)).map(|viewer| viewer.id).collect();
+            self.viewers.iter().filter(|viewer| doomed(viewer)).map(|viewer| viewer.id()).collect();
         ids.into_iter().for_each(|viewer| self.close_viewer(viewer, reason));
-    }
-
-    /// Takes in the result of a job. One from another `Batcher`, such as this world's before it
-    /// was reopened, is ignored.
-    pub fn handle_completion(&mut self, completion: Completion, now: Instant) {
-        let Completion { id, outcome } = completion;
-        match outcome {
-            job::Outcome::Regions(results) => self.regions_loaded(id, results, now),
-            job::Outcome::Tiles(results) => self.tiles_loaded(id, results, now),
-            job::Outcome::Saved(result) => self.save_ended(id, result, now),
-        }
-        self.advance_flushes();
-        self.resume_editors();
-        self.plan_sweep(now);
-    }
-
-    /// The next piece of work for the store. Every job must be completed, even if with an error.
-    pub fn poll_job(&mut self) -> Option<Job> {
-        self.trim_cache();
-        self.start_save().or_else(|| self.start_load())
     }
 
     /// Whether every accepted edit is durable, or was refused. If so, the world can be dropped.
@@ -240,8 +218,8 @@ impl Batcher {
     /// Counters and gauges, for monitoring.
     pub fn stats(&self) -> Stats {
         Stats {
-            viewers: self.viewers.iter().count() as u64,
-            slow_viewers: self.viewers.iter().filter(|viewer| !viewer.window.has_room()).count()
+            viewers: self.viewers.len() as u64,
+            slow_viewers: self.viewers.iter().filter(|viewer| !viewer.window().has_room()).count()
                 as u64,
             cache_bytes: self.cache.bytes() as u64,
             unsaved_edits: self.saves.unsaved_edits() + self.queued.len() as u64,

@@ -13,24 +13,24 @@ impl Batcher {
     /// Queues a message behind all that has been announced or pushed to the viewer.
     pub(crate) fn post(&mut self, id: ViewerId, message: Message) {
         let Some(viewer) = self.viewers.get_mut(id) else { return };
-        if viewer.queue.posted_bytes() > MAX_POSTED_BYTES {
+        if viewer.outbox().posted_bytes() > MAX_POSTED_BYTES {
             return self.close_viewer(id, CloseReason::TooStale);
         }
-        viewer.queue.post(self.log.end(), message);
+        viewer.outbox_mut().post(self.log.end(), message);
         self.viewers.wake(id);
     }
 
     /// Queues a message ahead of everything.
     pub(crate) fn post_first(&mut self, id: ViewerId, message: Message) {
         if let Some(viewer) = self.viewers.get_mut(id) {
-            viewer.queue.post_first(message);
+            viewer.outbox_mut().post_first(message);
             self.viewers.wake(id);
         }
     }
 
     /// Removes a viewer, and returns what was posted to it and has not been sent.
     pub(crate) fn dismiss_viewer(&mut self, id: ViewerId) -> Vec<Message> {
-        let outbox = self.viewers.get_mut(id).map(|viewer| std::mem::take(&mut viewer.queue));
+        let outbox = self.viewers.get_mut(id).map(|viewer| std::mem::take(viewer.outbox_mut()));
         self.remove_viewer(id);
         outbox.unwrap_or_default().into_posted()
     }
@@ -39,7 +39,7 @@ impl Batcher {
     pub(crate) fn keeps_up(&self, id: ViewerId) -> bool {
         self.viewers
             .get(id)
-            .is_some_and(|viewer| viewer.window.has_room() && viewer.queue.is_empty())
+            .is_some_and(|viewer| viewer.window().has_room() && viewer.outbox().is_empty())
     }
 
     pub(crate) fn tick(&self) -> Duration {

@@ -4,22 +4,18 @@ use std::borrow::Borrow;
 
 use bytes::Bytes;
 
-use super::wants::Stage;
 use super::{Batcher, CloseReason};
 use crate::canvas::{Chunk, wire};
 use crate::codec::server::{CHUNK_BATCH, LIST_HEADER_BYTES, finish_list, start_list};
-use crate::geometry::{ChunkMask, ChunkRect};
+use crate::geometry::ChunkRect;
 use crate::hook::ViewerId;
-
-/// The most tiles that one resend may add to a viewer's wants.
-const MAX_RESENT_TILES: usize = 16_384;
 
 impl Batcher {
     /// Sets where chunks may be pushed to a viewer. It starts as the whole world, and does not
     /// limit the viewer's requests or the announcements that it gets.
     pub fn set_range(&mut self, viewer: ViewerId, range: ChunkRect) {
         if let Some(viewer) = self.viewers.get_mut(viewer) {
-            viewer.range = range;
+            viewer.set_range(range);
         }
     }
 
@@ -29,17 +25,10 @@ impl Batcher {
     /// Of a viewer that has had more than about 3,500 regions, only that fact is remembered. It
     /// gets all of the area or, if the area is larger than that too, is closed.
     pub fn resend(&mut self, viewer: ViewerId, area: impl Into<ChunkRect>) {
-        let Some(state) = self.viewers.get_mut(viewer) else { return };
-        let area = area.into();
-        let tiles = state.seen_tiles.within(area.regions(), MAX_RESENT_TILES);
-        let Some((chunks, tiles)) = state.seen_chunks.within(area).zip(tiles) else {
-            return self.close_viewer(viewer, CloseReason::TooStale);
-        };
-        let before = state.stale.chunks();
-        chunks.into_iter().for_each(|(pos, mask)| state.stale.add(pos, mask, Stage::Ready));
-        state.resends += state.stale.chunks() - before;
-        tiles.into_iter().for_each(|pos| state.tiles.add(pos, ChunkMask::FULL, Stage::Ready));
-        self.viewers.wake(viewer);
+        match self.viewers.get_mut(viewer).map(|viewer| viewer.resend(area.into())) {
+            Some(false) => self.close_viewer(viewer, CloseReason::TooStale),
+            _ => self.viewers.wake(viewer),
+        }
     }
 
     /// Shows one viewer `chunk` in place of the world's, through the hooks, until that chunk is
@@ -72,40 +61,42 @@ impl Batcher {
     }
 
     fn broadcast(&mut self, chunks: &[impl Borrow<Chunk>], bulk: bool) -> usize {
-        let viewers: Vec<_> = self.viewers.iter().map(|viewer| viewer.id).collect();
+        let viewers: Vec<_> = self.viewers.iter().map(|viewer| viewer.id()).collect();
         viewers.into_iter().filter(|&viewer| self.push(viewer, chunks, bulk) > 0).count()
     }
 
     fn push(&mut self, id: ViewerId, chunks: &[impl Borrow<Chunk>], bulk: bool) -> usize {
         chunks.iter().for_each(|chunk| self.announce_pixels_of(chunk.borrow().pos()));
         let has_room = |bytes| bytes < self.config.max_queued_bytes;
-        let Some(viewer) = self.viewers.get_mut(id).filter(|viewer| has_room(viewer.queue.bytes()))
+        let Some(viewer) =
+            self.viewers.get_mut(id).filter(|viewer| has_room(viewer.outbox().bytes()))
         else {
             return 0;
         };
         let (after, new_batch) =
             (self.log.end(), || (start_list(CHUNK_BATCH, LIST_HEADER_BYTES), 0));
         let (mut batch, mut entry, mut sent) = (new_batch(), Vec::new(), 0);
-        for chunk in
-            chunks.iter().map(Borrow::borrow).filter(|chunk| viewer.range.contains(chunk.pos()))
-        {
-            viewer.seen_chunks.add(chunk.pos().region(), ChunkMask::from(chunk.pos().index()));
+        let range = viewer.range();
+        for chunk in chunks.iter().map(Borrow::borrow).filter(|chunk| range.contains(chunk.pos())) {
+            viewer.note_sent(chunk.pos());
             sent += 1;
             entry.clear();
             self.hooks.write_pushed(id, chunk, &mut entry);
-            if !(bulk && viewer.reads_batches) {
-                viewer.queue.push(after, Bytes::copy_from_slice(&entry[wire::LENGTH_BYTES..]));
+            if !(bulk && viewer.reads_batches()) {
+                viewer
+                    .outbox_mut()
+                    .push(after, Bytes::copy_from_slice(&entry[wire::LENGTH_BYTES..]));
                 continue;
             }
             if batch.0.len() + entry.len() > self.config.max_message_bytes {
                 let (message, count) = std::mem::replace(&mut batch, new_batch());
-                viewer.queue.push(after, finish_list(message, count));
+                viewer.outbox_mut().push(after, finish_list(message, count));
             }
             batch.0.extend_from_slice(&entry);
             batch.1 += 1;
         }
         if let (message, count @ 1..) = batch {
-            viewer.queue.push(after, finish_list(message, count));
+            viewer.outbox_mut().push(after, finish_list(message, count));
         }
         self.viewers.wake(id);
         sent

@@ -1,7 +1,6 @@
 //! Turning requests into wants.
 
-use super::viewer::{Blocked, Viewer};
-use super::wants::{Stage, Wants};
+use super::viewer::Stage;
 use super::{Batcher, Map, RequestError};
 use crate::codec::MAX_LOD_REQUEST_REGIONS;
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos, RegionRect};
@@ -46,12 +45,9 @@ impl Batcher {
             return Err(RequestError::TooLarge);
         }
         let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
-        admit(state, unawaited(&state.tiles, area.iter()), self.config.max_wanted_regions)?;
-        for pos in area.iter() {
-            let cached = self.cache.get(pos).is_some();
-            state.tiles.add(pos, ChunkMask::FULL, self.counters.count_lookup(cached));
-            state.seen_tiles.add(pos);
-        }
+        state.want_tiles(area, &self.config, |pos| {
+            self.counters.count_lookup(self.cache.get(pos).is_some())
+        })?;
         self.viewers.wake(viewer);
         Ok(())
     }
@@ -63,18 +59,8 @@ impl Batcher {
         batched: bool,
     ) -> Result<(), RequestError> {
         let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
-        admit(
-            state,
-            unawaited(&state.chunks, masks.iter().map(|&(pos, _)| pos)),
-            self.config.max_wanted_regions,
-        )?;
-        for &(pos, mask) in masks {
-            let cached = self.cache.region(pos).is_some();
-            state.chunks.add(pos, mask, self.counters.count_lookup(cached));
-            state.seen_chunks.add(pos, mask);
-        }
-        state.reads_batches |= batched;
-        state.last_asked_singly = !batched;
+        let stage = |pos| self.counters.count_lookup(self.cache.region(pos).is_some());
+        state.want_chunks(masks, batched, &self.config, stage)?;
         self.viewers.wake(viewer);
         Ok(())
     }
@@ -86,18 +72,6 @@ impl super::Stats {
         self.cache_misses += u64::from(!cached);
         if cached { Stage::Ready } else { Stage::Cold }
     }
-}
-
-fn unawaited(wants: &Wants, regions: impl Iterator<Item = RegionPos>) -> usize {
-    regions.filter(|&pos| wants.mask(pos).is_empty()).count()
-}
-
-fn admit(viewer: &mut Viewer, new_regions: usize, limit: usize) -> Result<(), RequestError> {
-    if viewer.has_room_for(new_regions, limit) {
-        return Ok(());
-    }
-    viewer.blocked = Some(Blocked::Wants(new_regions));
-    Err(RequestError::Busy)
 }
 
 /// Gathers chunks into a mask for each region, in the order first named.

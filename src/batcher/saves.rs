@@ -1,10 +1,12 @@
 //! When to save, what to do when that fails, and flushes.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::cache::Cache;
+use super::edits::Queue;
 use super::job::JobId;
-use super::{Batcher, Event, FlushId, Job, JobKind, Refusal, backoff};
-use crate::geometry::RegionPos;
+use super::{Event, FlushId, Job, JobKind, Refusal, backoff};
 use crate::store::StoreError;
 
 /// A flush reports failure after this many failed saves. Saving itself is retried without end.
@@ -70,100 +72,100 @@ impl Saves {
         self.dirty_edits += 1;
         self.due_at.get_or_insert_with(|| now + delay);
     }
-}
 
-impl Batcher {
-    /// Saves at once. [`Event::Flushed`] reports when every edit accepted so far is durable, or
-    /// that one could not be applied for want of its region, or that three saves failed.
-    pub fn flush(&mut self) -> FlushId {
-        let id = FlushId(self.saves.next_flush);
-        self.saves.next_flush += 1;
-        let queued_before = self.queued.next_number();
-        self.saves.flushes.push(Flush { id, queued_before, save: None, failures: 0, error: None });
-        self.advance_flushes();
-        id
-    }
-
-    pub(super) fn start_save(&mut self) -> Option<Job> {
-        let saves = &mut self.saves;
-        if saves.in_flight.is_some() || saves.is_halted() || !self.cache.has_dirty() {
+    /// Starts a save if one is due. `limit` is that of the unsaved regions' memory.
+    #[inline]
+    pub(super) fn start(&mut self, cache: &mut Cache, limit: usize) -> Option<Job> {
+        if self.in_flight.is_some() || self.is_halted() || !cache.has_dirty() {
             return None;
         }
         // Starting at half the limit lets edits go on during the save.
-        let pressed =
-            saves.failures == 0 && self.cache.is_unsaved_over(self.config.max_unsaved_bytes / 2);
-        if !saves.due && !pressed {
+        let pressed = self.failures == 0 && cache.is_unsaved_over(limit / 2);
+        if !self.due && !pressed {
             return None;
         }
-        let job = Job::new(JobKind::Save(self.cache.start_save()));
-        (saves.in_flight, saves.due_at, saves.due) = (Some(job.id), None, false);
-        saves.started += 1;
-        saves.saving_edits = std::mem::take(&mut saves.dirty_edits);
+        let job = Job::new(JobKind::Save(cache.start_save()));
+        (self.in_flight, self.due_at, self.due) = (Some(job.id), None, false);
+        self.started += 1;
+        self.saving_edits = std::mem::take(&mut self.dirty_edits);
         Some(job)
     }
 
-    pub(super) fn save_ended(&mut self, id: JobId, result: Result<(), StoreError>, now: Instant) {
-        let saves = &mut self.saves;
-        if saves.in_flight.take_if(|job| *job == id).is_none() {
-            return;
-        }
-        self.cache.end_save(result.is_ok());
-        let edits = std::mem::take(&mut saves.saving_edits);
+    pub(super) fn is_in_flight(&self, id: JobId) -> bool {
+        self.in_flight == Some(id)
+    }
+
+    /// Ends the save in flight, and returns what the host should hear of that.
+    pub(super) fn end(
+        &mut self,
+        result: Result<(), StoreError>,
+        cache: &mut Cache,
+        now: Instant,
+    ) -> Option<Event> {
+        self.in_flight = None;
+        cache.end_save(result.is_ok());
+        let edits = std::mem::take(&mut self.saving_edits);
         let Err(error) = result else {
-            self.counters.saves += 1;
-            saves.durable = saves.started;
-            if std::mem::take(&mut saves.failures) > 0 {
-                self.events.push_back(Event::SavesResumed {});
-            }
-            return;
+            self.durable = self.started;
+            return (std::mem::take(&mut self.failures) > 0).then_some(Event::SavesResumed {});
         };
-        self.counters.save_failures += 1;
-        saves.dirty_edits += edits;
+        self.dirty_edits += edits;
         if !error.is_transient() {
-            return self.halt(error);
+            return self.halt(error, cache);
         }
-        for flush in &mut saves.flushes {
+        for flush in &mut self.flushes {
             flush.failures += 1;
             if flush.failures == FLUSH_ATTEMPTS {
                 flush.error = Some(error.clone());
             }
         }
-        saves.failures = saves.failures.saturating_add(1);
+        self.failures = self.failures.saturating_add(1);
         let failures =
-            saves.flushes.iter().map(|flush| flush.failures).fold(saves.failures, u32::min);
-        (saves.due_at, saves.due) = (Some(now + backoff(failures)), false);
-        if saves.failures == 1 {
-            self.events.push_back(Event::SavesFailing { error });
-        }
+            self.flushes.iter().map(|flush| flush.failures).fold(self.failures, u32::min);
+        (self.due_at, self.due) = (Some(now + backoff(failures)), false);
+        (self.failures == 1).then_some(Event::SavesFailing { error })
     }
 
-    pub(super) fn halt(&mut self, error: StoreError) {
-        if !self.saves.is_halted() {
-            (self.saves.halted, self.saves.due_at) = (Some(error.clone()), None);
-            self.events.push_back(Event::Halted { error, unsaved: self.cache.unsaved_regions() });
+    /// Gives up saving for good. The host hears of that once.
+    pub(super) fn halt(&mut self, error: StoreError, cache: &Cache) -> Option<Event> {
+        if self.is_halted() {
+            return None;
         }
+        (self.halted, self.due_at) = (Some(error.clone()), None);
+        Some(Event::Halted { error, unsaved: cache.unsaved_regions() })
     }
 
-    /// Fails the flushes that wait for edits to `pos`, which are about to be refused.
-    pub(super) fn fail_flushes_of(&mut self, pos: RegionPos, error: &StoreError) {
-        let Some(oldest) = self.queued.oldest_of(pos) else { return };
-        for flush in self.saves.flushes.iter_mut().filter(|flush| oldest < flush.queued_before) {
+    /// A flush that also covers the queued edits numbered below `queued_before`.
+    pub(super) fn begin_flush(&mut self, queued_before: u64) -> FlushId {
+        let id = FlushId(self.next_flush);
+        self.next_flush += 1;
+        self.flushes.push(Flush { id, queued_before, save: None, failures: 0, error: None });
+        id
+    }
+
+    /// Fails the flushes that wait for the queued edit of this number, which is about to be refused.
+    pub(super) fn fail_flushes_after(&mut self, number: u64, error: &StoreError) {
+        for flush in self.flushes.iter_mut().filter(|flush| number < flush.queued_before) {
             flush.error = Some(error.clone());
         }
     }
 
-    pub(super) fn advance_flushes(&mut self) {
-        let saves = &mut self.saves;
-        saves.flushes.retain_mut(|flush| {
+    pub(super) fn advance_flushes(
+        &mut self,
+        queued: &Queue,
+        cache: &Cache,
+        events: &mut VecDeque<Event>,
+    ) {
+        self.flushes.retain_mut(|flush| {
             if flush.save.is_none()
-                && self.queued.oldest().is_none_or(|oldest| oldest >= flush.queued_before)
+                && queued.oldest().is_none_or(|oldest| oldest >= flush.queued_before)
             {
-                saves.due |= self.cache.has_dirty();
-                flush.save = Some(saves.started + u64::from(self.cache.has_dirty()));
+                self.due |= cache.has_dirty();
+                flush.save = Some(self.started + u64::from(cache.has_dirty()));
             }
-            let durable = flush.save.is_some_and(|save| save <= saves.durable);
+            let durable = flush.save.is_some_and(|save| save <= self.durable);
             // A lost edit is reported only once the others are safe, since the host may then exit.
-            let result = match (&flush.error, &saves.halted) {
+            let result = match (&flush.error, &self.halted) {
                 (Some(error), _) if durable || flush.failures >= FLUSH_ATTEMPTS => {
                     Err(error.clone())
                 }
@@ -171,7 +173,7 @@ impl Batcher {
                 _ if durable => Ok(()),
                 _ => return true,
             };
-            self.events.push_back(Event::Flushed { id: flush.id, result });
+            events.push_back(Event::Flushed { id: flush.id, result });
             false
         });
     }

@@ -2,57 +2,86 @@
 
 use bytes::Bytes;
 
-use super::announcements::{pixels_message, pixels_per_message};
-use super::cache::{Cache, Content};
-use super::edits::Queue;
-use super::hooks::Hooks;
-use super::viewer::Viewer;
-use super::wants::{Stage, Wants};
+use super::Viewer;
+use super::line::Stage;
+use crate::batcher::announcements::{Log, pixels_message, pixels_per_message};
+use crate::batcher::cache::{Cache, Content};
+use crate::batcher::edits::Queue;
+use crate::batcher::hooks::Hooks;
 use crate::canvas::Region;
 use crate::codec::server::{
     CHUNK_BATCH, LIST_HEADER_BYTES, LOD_TILES, TILE_BYTES, finish_list, start_list, write_tile,
 };
-use crate::codec::{Codec, MAX_LOD_MESSAGE_BYTES, PixelUpdate, ServerPacket, TileRef};
-use crate::geometry::{ChunkMask, RegionPos};
+use crate::codec::{Codec, MAX_LOD_MESSAGE_BYTES, Message, PixelUpdate, ServerPacket, TileRef};
+use crate::geometry::ChunkMask;
 use crate::hook::Route;
 
 /// A hooked tile costs 256 events, so more than this in one message would hold up other viewers.
 const MAX_HOOKED_TILES: usize = 64;
 
-pub(super) struct Replies<'a> {
-    pub(super) viewer: &'a mut Viewer,
-    pub(super) cache: &'a mut Cache,
-    pub(super) hooks: &'a mut Hooks,
-    pub(super) queued: &'a Queue,
-    pub(super) cap: usize,
+/// What messages are made from.
+pub(in crate::batcher) struct Sources<'a> {
+    pub(in crate::batcher) cache: &'a mut Cache,
+    pub(in crate::batcher) hooks: &'a mut Hooks,
+    pub(in crate::batcher) queued: &'a Queue,
+    pub(in crate::batcher) log: &'a Log,
+    pub(in crate::batcher) cap: usize,
 }
 
-impl Replies<'_> {
+impl Sources<'_> {
+    /// The outbox's messages keep their place among the announcements, and nothing that is built
+    /// now may pass them. Otherwise updates come before answers, but for only a message's worth at a
+    /// time, so that a busy world cannot starve a slow viewer's requests.
+    ///
+    /// An answer may thus be newer than announcements that follow it. That is safe: replaying edits
+    /// in order over a chunk that already has them ends at the same chunk.
+    pub(in crate::batcher) fn next_message(&mut self, viewer: &mut Viewer) -> Option<Message> {
+        if viewer.update_streak >= self.cap && viewer.outbox.is_empty() {
+            viewer.update_streak = 0;
+            if let Some(message) = self.answer(viewer).or_else(|| self.resend(viewer)) {
+                return Some(Message::Binary(message));
+            }
+        }
+        let update = loop {
+            if let Some(message) = viewer.outbox.pop(viewer.place) {
+                return Some(message);
+            }
+            let Some(announcement) = self.log.get(viewer.place) else { break self.resend(viewer) };
+            viewer.place += 1;
+            if let Some(message) = announcement.forward(viewer, self.hooks) {
+                break Some(message);
+            }
+        };
+        viewer.update_streak =
+            update.as_ref().map_or(0, |message| viewer.update_streak + message.len());
+        update.or_else(|| self.answer(viewer)).map(Message::Binary)
+    }
+
     /// The next message of requested tiles or chunks. Tiles go first, to paint the screen sooner.
-    pub(super) fn answer(&mut self) -> Option<Bytes> {
-        let viewer = &self.viewer;
+    fn answer(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
         let lone = !viewer.reads_batches || viewer.last_asked_singly && viewer.chunks.chunks() == 1;
-        self.tiles().or_else(|| if lone { self.lone_chunk() } else { self.batch() })
+        self.tiles(viewer)
+            .or_else(|| if lone { self.lone_chunk(viewer) } else { self.batch(viewer) })
     }
 
-    fn lone_chunk(&mut self) -> Option<Bytes> {
-        let (region, index) = take_chunk(&mut self.viewer.chunks, self.cache)?;
-        Some(self.hooks.lone_packet(self.viewer.id, region, index, Route::Single))
+    fn lone_chunk(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
+        let (region, index) = viewer.chunks.take_cached(self.cache)?;
+        Some(self.hooks.lone_packet(viewer.id, region, index, Route::Single))
     }
 
-    fn batch(&mut self) -> Option<Bytes> {
-        let wants = &mut self.viewer.chunks;
-        first_cached(wants, self.cache)?;
+    fn batch(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
+        let wants = &mut viewer.chunks;
+        wants.first_cached(self.cache)?;
         let mut size = LIST_HEADER_BYTES;
-        for (pos, mask) in wants.line(Stage::Ready) {
+        for (pos, mask) in wants.line().iter(Stage::Ready) {
             size += self.cache.region(pos).map_or(0, |region| region.entry_bytes(mask));
             if size >= self.cap {
                 break;
             }
         }
         let (mut message, mut count) = (start_list(CHUNK_BATCH, size.min(self.cap)), 0);
-        while let Some((region, mask)) = first_cached(wants, self.cache) {
-            let written = match self.hooks.select(self.viewer.id, region.pos(), Route::Batched) {
+        while let Some((region, mask)) = wants.first_cached(self.cache) {
+            let written = match self.hooks.select(viewer.id, region.pos(), Route::Batched) {
                 Some(hooks) => hooks.write_entries(region, mask, self.cap, &mut message),
                 None => {
                     let part = if size < self.cap && self.hooks.is_empty() {
@@ -73,16 +102,16 @@ impl Replies<'_> {
         Some(finish_list(message, count))
     }
 
-    fn tiles(&mut self) -> Option<Bytes> {
-        let (id, wants) = (self.viewer.id, &mut self.viewer.tiles);
+    fn tiles(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
+        let (id, wants) = (viewer.id, &mut viewer.tiles);
         let room = (self.cap.min(MAX_LOD_MESSAGE_BYTES) - LIST_HEADER_BYTES) / TILE_BYTES;
         wants.has(Stage::Ready).then_some(())?;
         let mut message =
-            start_list(LOD_TILES, LIST_HEADER_BYTES + TILE_BYTES * room.min(wants.ready_regions()));
+            start_list(LOD_TILES, LIST_HEADER_BYTES + TILE_BYTES * room.min(wants.ready_len()));
         let (mut count, mut hooked) = (0, 0);
         while count < room
             && hooked < MAX_HOOKED_TILES
-            && let Some((pos, _)) = wants.first(Stage::Ready)
+            && let Some(pos) = wants.first(Stage::Ready)
         {
             let mut write = |colors: &_| write_tile(TileRef { pos, colors }, &mut message);
             match (self.cache.touch(pos), self.hooks.select(id, pos, Route::Tile)) {
@@ -99,7 +128,7 @@ impl Replies<'_> {
                     continue;
                 }
             }
-            wants.remove(pos, ChunkMask::FULL);
+            wants.remove(pos);
             count += 1;
         }
         (count > 0).then(|| finish_list(message, count))
@@ -107,18 +136,16 @@ impl Replies<'_> {
 
     /// The next stale chunk. What must follow it is queued: its protection, which clients ignore
     /// in a chunk that they did not ask for, and the viewer's own pixels, if it can see them.
-    pub(super) fn resend(&mut self) -> Option<Bytes> {
-        let viewer = &mut *self.viewer;
-        let (region, index) = take_chunk(&mut viewer.stale, self.cache)?;
+    fn resend(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
+        let (region, index, drawn) = viewer.stale.take_cached(self.cache)?;
         let message = self.hooks.lone_packet(viewer.id, region, index, Route::Resent);
         let Ok(ServerPacket::Chunk(shown)) = Codec::default().decode_server(&message) else {
             unreachable!("a lone packet is a 0x02")
         };
         let pos = shown.pos();
-        viewer.resends = viewer.resends.min(viewer.stale.chunks());
-        viewer.seen_chunks.add(pos.region(), ChunkMask::from(index));
-        viewer.queue.push(0, ServerPacket::Protection(pos, shown.is_protected()).to_bytes());
-        if let Some(drawn) = viewer.unconfirmed.remove(&pos) {
+        viewer.note_sent(pos);
+        viewer.outbox.push(0, ServerPacket::Protection(pos, shown.is_protected()).to_bytes());
+        if let Some(drawn) = drawn {
             let (shown, real) = (shown.decode(), region.decode(index));
             let visible = drawn.iter().filter(|&pixel| shown.pixel(pixel) == real.pixel(pixel));
             let pixels: Vec<_> = visible
@@ -130,30 +157,10 @@ impl Replies<'_> {
                 .collect();
             pixels
                 .chunks(pixels_per_message(self.cap))
-                .for_each(|part| viewer.queue.push(0, pixels_message(part)));
+                .for_each(|part| viewer.outbox.push(0, pixels_message(part)));
         }
         Some(message)
     }
-}
-
-/// The first ready region that is still cached. Those that were evicted meanwhile turn cold.
-fn first_cached<'a>(wants: &mut Wants, cache: &'a mut Cache) -> Option<(&'a Region, ChunkMask)> {
-    let (pos, mask): (RegionPos, _) = loop {
-        match wants.first(Stage::Ready)? {
-            (pos, mask) if matches!(cache.touch(pos), Some(Content::Region(_))) => {
-                break (pos, mask);
-            }
-            (pos, _) => wants.set_stage(pos, Stage::Cold),
-        };
-    };
-    Some((cache.region(pos)?, mask))
-}
-
-fn take_chunk<'a>(wants: &mut Wants, cache: &'a mut Cache) -> Option<(&'a Region, u8)> {
-    let (region, mask) = first_cached(wants, cache)?;
-    let index = mask.iter().next()?;
-    wants.remove(region.pos(), ChunkMask::from(index));
-    Some((region, index))
 }
 
 /// As many of the first chunks of `mask` as fit in `room` bytes.

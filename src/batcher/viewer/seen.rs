@@ -1,6 +1,6 @@
 //! What a viewer may hold, so that resending an area costs no more than it has seen of it.
 
-use super::Map;
+use crate::batcher::Map;
 use crate::geometry::{ChunkMask, ChunkPos, ChunkRect, RegionPos, RegionRect};
 
 /// As many as fit in a table of 4,096 slots.

@@ -8,7 +8,7 @@ use crate::codec::Message;
 
 /// Each message follows the announcements that were made before it was put here.
 #[derive(Default)]
-pub(super) struct Outbox {
+pub(in crate::batcher) struct Outbox {
     letters: VecDeque<Letter>,
     bytes: usize,
     posted_bytes: usize,
@@ -29,39 +29,39 @@ impl Letter {
 
 impl Outbox {
     /// The memory of the Batcher's own messages.
-    pub(super) fn bytes(&self) -> usize {
+    pub(in crate::batcher) fn bytes(&self) -> usize {
         self.bytes
     }
 
     /// The memory of the session's.
-    pub(super) fn posted_bytes(&self) -> usize {
+    pub(in crate::batcher) fn posted_bytes(&self) -> usize {
         self.posted_bytes
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(in crate::batcher) fn is_empty(&self) -> bool {
         self.letters.is_empty()
     }
 
-    pub(super) fn push(&mut self, after: u64, message: Bytes) {
+    pub(in crate::batcher) fn push(&mut self, after: u64, message: Bytes) {
         let letter = Letter { after, message: Message::Binary(message), is_posted: false };
         self.bytes += letter.cost();
         self.letters.push_back(letter);
     }
 
-    pub(super) fn post(&mut self, after: u64, message: Message) {
+    pub(in crate::batcher) fn post(&mut self, after: u64, message: Message) {
         let letter = Letter { after, message, is_posted: true };
         self.posted_bytes += letter.cost();
         self.letters.push_back(letter);
     }
 
     /// Posts a message ahead of all others.
-    pub(super) fn post_first(&mut self, message: Message) {
+    pub(in crate::batcher) fn post_first(&mut self, message: Message) {
         self.post(0, message);
         self.letters.rotate_right(1);
     }
 
     /// The next message, once `announced` announcements have gone before it.
-    pub(super) fn pop(&mut self, announced: u64) -> Option<Message> {
+    pub(in crate::batcher) fn pop(&mut self, announced: u64) -> Option<Message> {
         let letter = self.letters.pop_front_if(|letter| letter.after <= announced)?;
         *if letter.is_posted { &mut self.posted_bytes } else { &mut self.bytes } -= letter.cost();
         if self.is_empty() {
@@ -70,7 +70,7 @@ impl Outbox {
         Some(letter.message)
     }
 
-    pub(super) fn into_posted(self) -> Vec<Message> {
+    pub(in crate::batcher) fn into_posted(self) -> Vec<Message> {
         let posted = self.letters.into_iter().filter(|letter| letter.is_posted);
         posted.map(|letter| letter.message).collect()
     }

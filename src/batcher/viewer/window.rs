@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 /// Each message costs the host memory beyond its bytes, so their number is limited too.
 const MAX_MESSAGES: usize = 1024;
 
-pub(super) struct Window {
+pub(in crate::batcher) struct Window {
     limit: usize,
     lengths: VecDeque<usize>,
     bytes: usize,
@@ -15,31 +15,31 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn new(limit: usize) -> Self {
+    pub(in crate::batcher) fn new(limit: usize) -> Self {
         Self { limit, lengths: VecDeque::new(), bytes: 0, moved_at: None }
     }
 
     #[inline]
-    pub(super) fn has_room(&self) -> bool {
+    pub(in crate::batcher) fn has_room(&self) -> bool {
         self.bytes < self.limit && self.lengths.len() < MAX_MESSAGES
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(in crate::batcher) fn is_empty(&self) -> bool {
         self.bytes == 0
     }
 
-    pub(super) fn is_stalled(&self, now: Instant, timeout: Duration) -> bool {
+    pub(in crate::batcher) fn is_stalled(&self, now: Instant, timeout: Duration) -> bool {
         self.moved_at.is_some_and(|at| now.saturating_duration_since(at) >= timeout)
     }
 
-    pub(super) fn give(&mut self, length: usize, now: Instant) {
+    pub(in crate::batcher) fn give(&mut self, length: usize, now: Instant) {
         self.lengths.push_back(length);
         self.bytes += length;
         self.moved_at.get_or_insert(now);
     }
 
     /// Notes that the socket took `bytes`, which need not end where a message does.
-    pub(super) fn take(&mut self, mut bytes: usize, now: Instant) {
+    pub(in crate::batcher) fn take(&mut self, mut bytes: usize, now: Instant) {
         while bytes > 0
             && let Some(oldest) = self.lengths.front_mut()
         {

@@ -1,0 +1,66 @@
+//! Chunks to send a viewer again, because it has not heard of all their changes.
+
+use super::line::{Line, Stage};
+use super::wants::Wants;
+use crate::batcher::Map;
+use crate::batcher::cache::Cache;
+use crate::canvas::Region;
+use crate::geometry::{ChunkMask, ChunkPos, PixelPos, RegionPos};
+
+#[derive(Default)]
+pub(super) struct StaleMarks {
+    marks: Wants,
+    /// How many of them are not the viewer's fault, and do not count against it.
+    excused: usize,
+    /// The viewer's own pixels in stale chunks. Its client undoes them unless they are confirmed.
+    unconfirmed: Map<ChunkPos, ChunkMask>,
+}
+
+impl StaleMarks {
+    pub(super) fn line(&self) -> &Line<ChunkMask> {
+        self.marks.line()
+    }
+
+    pub(super) fn line_mut(&mut self) -> &mut Line<ChunkMask> {
+        self.marks.line_mut()
+    }
+
+    /// The chunks that count against the viewer.
+    pub(super) fn missed(&self) -> usize {
+        self.marks.chunks().saturating_sub(self.excused)
+    }
+
+    pub(super) fn miss(&mut self, pos: ChunkPos) {
+        self.marks.add(pos.region(), ChunkMask::from(pos.index()), Stage::Ready);
+    }
+
+    pub(super) fn miss_own(&mut self, pos: PixelPos) {
+        self.miss(pos.chunk());
+        self.unconfirmed.entry(pos.chunk()).or_default().insert(pos.index());
+    }
+
+    /// Marks chunks that do not count against the viewer. `mask` must not be empty.
+    pub(super) fn excuse(&mut self, pos: RegionPos, mask: ChunkMask) {
+        self.excused += (mask & !self.marks.mask(pos)).len();
+        self.marks.add(pos, mask, Stage::Ready);
+    }
+
+    /// Removes the first chunk that is cached. It comes with the viewer's own pixels in it.
+    pub(super) fn take_cached<'a>(
+        &mut self,
+        cache: &'a mut Cache,
+    ) -> Option<(&'a Region, u8, Option<ChunkMask>)> {
+        let (region, index) = self.marks.take_cached(cache)?;
+        self.excused = self.excused.min(self.marks.chunks());
+        Some((region, index, self.unconfirmed.remove(&region.pos().chunk(index))))
+    }
+
+    /// Removes a region's marks, and returns whether it had any.
+    pub(super) fn give_up(&mut self, pos: RegionPos) -> bool {
+        self.marks
+            .mask(pos)
+            .iter()
+            .for_each(|index| _ = self.unconfirmed.remove(&pos.chunk(index)));
+        self.marks.remove(pos, ChunkMask::FULL)
+    }
+}
