@@ -1,6 +1,6 @@
 //! A session's messages, which share each viewer's outbox and window with the Batcher's.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Batcher, CloseReason};
 use crate::codec::Message;
@@ -40,6 +40,16 @@ impl Batcher {
         self.viewers
             .get(id)
             .is_some_and(|viewer| viewer.window().has_room() && viewer.outbox().is_empty())
+    }
+
+    #[inline]
+    pub(crate) fn has_room(&self, id: ViewerId) -> bool {
+        self.viewers.get(id).is_some_and(|viewer| viewer.window().has_room())
+    }
+
+    /// Whether a timeout at `now` would close the viewers that have stalled.
+    pub(crate) fn looks_for_stalls(&self, now: Instant) -> bool {
+        self.sweep_at.is_some_and(|at| at <= now)
     }
 
     pub(crate) fn tick(&self) -> Duration {

@@ -159,7 +159,7 @@ impl HubConfig {
         self
     }
 
-    /// The threads for loading, and as many each for saving, for opening worlds and for handlers'
+    /// The threads for loading, and as many each for saving, for opening worlds, for ticks and for handlers'
     /// tasks. A store with a long round trip gains from more. Default: 4.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {

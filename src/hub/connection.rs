@@ -121,14 +121,16 @@ impl Connection {
                 joined.inspect_err(|reason| self.mailbox.close(reason.clone()))?;
                 return self.unpaused().await;
             };
-            let busy = world.with_room(&self.hub, |room, now| {
+            let handled = world.when_free(&self.hub, |state, now| {
+                let room = &mut state.open()?.room;
                 let busy = room.handle_binary(self.id, message, now) == Err(RequestError::Busy);
                 // Pausing under the world's lock means that the call to resume cannot be missed.
                 if busy {
                     self.mailbox.update(|contents| contents.paused = true);
                 }
-                busy
+                Some(busy)
             });
+            let busy = handled.await;
             if busy != Some(true) {
                 return self.unpaused().await;
             }
@@ -144,7 +146,13 @@ impl Connection {
         self.unpaused().await?;
         match self.world.get() {
             Some(world) => {
-                _ = world.with_room(&self.hub, |room, now| room.handle_text(self.id, message, now))
+                let handled = world.when_free(&self.hub, |state, now| {
+                    state
+                        .open()
+                        .into_iter()
+                        .for_each(|open| open.room.handle_text(self.id, message, now));
+                });
+                handled.await;
             }
             None => Box::pin(self.gate.handle_text(message)).await?,
         }
@@ -173,8 +181,10 @@ impl Connection {
     /// though it is still reading.
     pub fn handle_sent(&self, bytes: usize) {
         let left = self.handed_out.update(Relaxed, Relaxed, |left| left.saturating_sub(bytes));
-        if let (bytes @ 1.., Some(world)) = (bytes.min(left), self.world.get()) {
-            world.with_room(&self.hub, |room, now| room.handle_sent(self.id, bytes, now));
+        if let (bytes @ 1.., Some(world), id) = (bytes.min(left), self.world.get(), self.id)
+            && self.mailbox.add_sent(bytes)
+        {
+            world.soon(&self.hub, move |state, now| state.collect_sent(id, now));
         }
     }
 

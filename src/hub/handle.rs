@@ -86,8 +86,14 @@ impl WorldHandle {
         self.world.with_live_room(&self.hub, Some(&self.keeper), act).ok_or(WorldError::Closed)
     }
 
-    fn with_open<T>(&self, act: impl FnOnce(&mut Open, Instant) -> T) -> Result<T, WorldError> {
-        self.world.with_open(&self.hub, &self.keeper, act).ok_or(WorldError::Closed)
+    async fn with_open<T>(
+        &self,
+        act: impl FnOnce(&mut Open, Instant) -> T,
+    ) -> Result<T, WorldError> {
+        let done = self
+            .world
+            .when_free(&self.hub, |state, now| Some(act(state.held(Some(&self.keeper))?.0, now)));
+        done.await.ok_or(WorldError::Closed)
     }
 
     /// The pixels of an area, row by row, three bytes each, with every edit accepted before the
@@ -133,10 +139,12 @@ impl WorldHandle {
         positions: &[RegionPos],
         seen_by: Option<ViewerId>,
     ) -> Result<Vec<Region>, WorldError> {
-        let answers: Vec<_> = self.with_open(|open, _| {
-            let read = |&pos| open.waiters.read(open.room.batcher_mut().read(pos, seen_by));
-            positions.iter().map(read).collect()
-        })?;
+        let answers: Vec<_> = self
+            .with_open(|open, _| {
+                let read = |&pos| open.waiters.read(open.room.batcher_mut().read(pos, seen_by));
+                positions.iter().map(read).collect()
+            })
+            .await?;
         let mut regions = Vec::with_capacity(answers.len());
         for answer in answers {
             regions.push(answer.await.ok_or(WorldError::Closed)??);
@@ -163,28 +171,30 @@ impl WorldHandle {
             if turn.is_empty() {
                 return Ok(());
             }
-            let (loads, resume) = self.with_open(|open, now| {
-                let (batcher, mut loads, mut taken) = (open.room.batcher_mut(), Vec::new(), 0);
-                for &edit in &turn {
-                    let (host, pos) = (ViewerId::HOST, edit.chunk().region());
-                    if let Ok(Some(reason)) = batcher.admit_edit(host, edit.chunk()) {
-                        return Err(WorldError::Refused(reason));
+            let (loads, resume) = self
+                .with_open(|open, now| {
+                    let (batcher, mut loads, mut taken) = (open.room.batcher_mut(), Vec::new(), 0);
+                    for &edit in &turn {
+                        let (host, pos) = (ViewerId::HOST, edit.chunk().region());
+                        if let Ok(Some(reason)) = batcher.admit_edit(host, edit.chunk()) {
+                            return Err(WorldError::Refused(reason));
+                        }
+                        if batcher
+                            .handle_edit_by(host, Some(&author), edit, Protection::Override, now)
+                            .is_err()
+                        {
+                            break;
+                        }
+                        taken += 1;
+                        // This read ends when the edit has been applied, or fails when it is refused.
+                        if !batcher.is_cached(pos) && loads.iter().all(|&(other, _)| other != pos) {
+                            loads.push((pos, open.waiters.read(batcher.read(pos, None))));
+                        }
                     }
-                    if batcher
-                        .handle_edit_by(host, Some(&author), edit, Protection::Override, now)
-                        .is_err()
-                    {
-                        break;
-                    }
-                    taken += 1;
-                    // This read ends when the edit has been applied, or fails when it is refused.
-                    if !batcher.is_cached(pos) && loads.iter().all(|&(other, _)| other != pos) {
-                        loads.push((pos, open.waiters.read(batcher.read(pos, None))));
-                    }
-                }
-                turn.drain(..taken);
-                Ok((loads, (!turn.is_empty()).then(|| open.waiters.resume())))
-            })??;
+                    turn.drain(..taken);
+                    Ok((loads, (!turn.is_empty()).then(|| open.waiters.resume())))
+                })
+                .await??;
             for (_, load) in loads {
                 load.await.ok_or(WorldError::Closed)??;
             }
@@ -201,7 +211,7 @@ impl WorldHandle {
     /// If three saves fail, or the world has closed. The edits are kept, and saving is tried again.
     pub async fn flush(&self) -> Result<(), WorldError> {
         let flushed =
-            self.with_open(|open, _| open.waiters.flush(open.room.batcher_mut().flush()))?;
+            self.with_open(|open, _| open.waiters.flush(open.room.batcher_mut().flush())).await?;
         Ok(flushed.await.ok_or(WorldError::Closed)??)
     }
 
@@ -241,7 +251,9 @@ impl WorldHandle {
     /// If the edits cannot be saved within 5 s. The world then stays open, and keeps them.
     pub async fn close(self) -> Result<(), WorldError> {
         let (reply, answer) = reply();
-        self.world.close_for_host(&self.hub, &self.keeper, reply);
+        self.world
+            .when_free(&self.hub, |state, now| state.close_for_host(&self.keeper, reply, now))
+            .await;
         Ok(answer.await.ok_or(WorldError::Closed)??)
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::keeper::Keeper;
 use super::mailbox::Mailbox;
-use super::world::{Mailboxes, World};
+use super::state::Mailboxes;
+use super::world::World;
 use super::{Shared, WorldHandle, tasks};
 use crate::hook::ViewerId;
 use crate::session::Room;

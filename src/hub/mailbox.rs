@@ -5,7 +5,7 @@ use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
 
-use super::Closed;
+use super::{Closed, lock};
 use crate::codec::Message;
 
 /// A value whose changes can be waited for.
@@ -13,10 +13,10 @@ use crate::codec::Message;
 pub(super) struct Watched<T>(Mutex<(T, Vec<Waker>)>);
 
 impl<T> Watched<T> {
-    pub(super) fn update(&self, change: impl FnOnce(&mut T)) {
+    pub(super) fn update<U>(&self, change: impl FnOnce(&mut T) -> U) -> U {
         let (contents, wakers) = &mut *self.0.lock();
-        change(contents);
-        wakers.drain(..).for_each(Waker::wake);
+        wakers.drain(..).for_each(lock::wake);
+        change(contents)
     }
 
     /// Waits until `take` finds something.
@@ -44,6 +44,10 @@ pub(super) struct Contents {
     /// Input also waits for this many tasks.
     pub(super) tasks: usize,
     pub(super) closed: Option<Closed>,
+    /// What the socket has taken, and the world has not heard of. While the viewer's window has
+    /// room that can wait, which spares each write a turn at the world's lock.
+    sent: usize,
+    is_window_full: bool,
 }
 
 impl Mailbox {
@@ -54,6 +58,27 @@ impl Mailbox {
 
     pub(super) fn send(&self, messages: impl IntoIterator<Item = Message>) {
         self.update(|contents| contents.messages.extend(messages));
+    }
+
+    /// Sends a message that counts against the window, and [takes](Self::take_sent) the count.
+    #[inline]
+    pub(super) fn deliver(&self, message: Message, is_window_full: bool) -> usize {
+        self.update(|contents| {
+            contents.messages.push(message);
+            contents.is_window_full = is_window_full;
+            std::mem::take(&mut contents.sent)
+        })
+    }
+
+    /// Counts what the socket has taken, and returns whether the world must hear of it now.
+    pub(super) fn add_sent(&self, bytes: usize) -> bool {
+        let contents = &mut self.0.lock().0;
+        contents.sent += bytes;
+        contents.is_window_full
+    }
+
+    pub(super) fn take_sent(&self) -> usize {
+        std::mem::take(&mut self.0.lock().0.sent)
     }
 }
 

@@ -10,9 +10,11 @@ mod gate;
 mod handle;
 mod keeper;
 mod live;
+mod lock;
 mod mailbox;
 mod open;
 mod registry;
+mod state;
 mod tasks;
 mod timers;
 mod waiters;
@@ -49,6 +51,8 @@ struct Shared {
     workers: Workers,
     /// Opens and closes stores, which can take long.
     doors: Pool,
+    /// Does worlds' ticks, and the errands of those that were busy.
+    pacers: Pool,
     tasks: tasks::Tasks,
     registry: registry::Registry,
     timers: timers::Timers,
@@ -100,6 +104,7 @@ impl Hub {
             open: Box::new(open),
             workers: Workers::new(config.threads)?,
             doors: Pool::new("chunkwire-open", config.threads)?,
+            pacers: Pool::new("chunkwire-tick", config.threads.max(2))?,
             tasks: tasks::Tasks::new(config.threads),
             registry: registry::Registry::default(),
             timers: timers::Timers::default(),
@@ -145,7 +150,7 @@ impl Hub {
     /// The world is locked meanwhile, so `act` must be quick, and must not call this hub or its
     /// connections. The hub does the polling.
     pub fn with_room<T>(&self, world: WorldName, act: impl FnOnce(&mut Room) -> T) -> Option<T> {
-        self.0.registry.get(world)?.with_room(&self.0, |room, _| act(room))
+        self.0.registry.get(world)?.change(&self.0, |state, _| Some(act(&mut state.open()?.room)))
     }
 
     /// The worlds that are open, or are being opened or closed.

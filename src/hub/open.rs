@@ -9,6 +9,7 @@ use super::mailbox::Reply;
 use super::waiters::Waiters;
 use crate::batcher::{Event, FlushId};
 use crate::geometry::RegionPos;
+use crate::hook::ViewerId;
 use crate::session::Room;
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
 
@@ -68,6 +69,13 @@ impl Open {
     pub(super) fn flush_and_end(&mut self, since: Instant, is_forced: bool) {
         let is_forced = is_forced || self.last_flush.as_ref().is_some_and(|last| last.is_forced);
         self.last_flush = Some(LastFlush { id: self.room.batcher_mut().flush(), since, is_forced });
+    }
+
+    #[inline]
+    pub(super) fn note_sent(&mut self, viewer: ViewerId, bytes: usize, now: Instant) {
+        if bytes > 0 {
+            self.room.handle_sent(viewer, bytes, now);
+        }
     }
 
     pub(super) fn note(&mut self, event: &Event, now: Instant) {

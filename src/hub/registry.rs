@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::keeper::Keeper;
 use super::mailbox::Reply;
 use super::open::is_taken;
-use super::world::{Guest, Stage, World};
+use super::world::{Guest, World};
 use super::{Closed, Shared, UnsavedWorld};
 use crate::batcher::Stats;
 use crate::canvas::WorldName;
@@ -36,6 +36,12 @@ struct State {
     unsaved: Vec<UnsavedWorld>,
     closed_stats: Stats,
     complained_at: Option<Instant>,
+}
+
+impl State {
+    fn all(&self) -> Vec<Arc<World>> {
+        self.worlds.values().cloned().collect()
+    }
 }
 
 /// What is left to do for a world whose room is gone.
@@ -65,13 +71,14 @@ impl Registry {
     }
 
     pub(super) fn all(&self) -> Vec<Arc<World>> {
-        self.state.lock().worlds.values().cloned().collect()
+        self.state.lock().all()
     }
 
     pub(super) fn stats(&self) -> Stats {
         let state = self.state.lock();
-        let mut total = state.closed_stats.clone();
-        state.worlds.values().for_each(|world| total += world.stats());
+        let (mut total, worlds) = (state.closed_stats.clone(), state.all());
+        drop(state);
+        worlds.iter().for_each(|world| total += world.stats());
         total
     }
 }
@@ -99,7 +106,10 @@ impl Shared {
             self.open_store(&world);
             world
         });
-        joined.get_or_init(|| Arc::clone(world)).admit(self, guest);
+        let world = joined.get_or_init(|| Arc::clone(world));
+        world.expect(guest);
+        drop(state);
+        world.soon(self, |_, _| {});
         Ok(())
     }
 
@@ -164,10 +174,7 @@ impl Shared {
     }
 
     fn forget(&self, state: &mut State, world: &World, reason: &Closed) {
-        let mut inner = world.state.lock();
-        inner.stage = Stage::Closing;
-        inner.close_connections(reason);
-        state.closed_stats += std::mem::take(&mut inner.past_stats);
+        state.closed_stats += world.abandon(reason);
         state.worlds.remove(&world.name);
         self.registry.emptied.notify_all();
     }
@@ -175,7 +182,8 @@ impl Shared {
     pub(super) fn shut_down(self: &Arc<Self>) -> Vec<UnsavedWorld> {
         let mut state = self.registry.state.lock();
         self.registry.stopping.store(true, Ordering::SeqCst);
-        state.worlds.values().for_each(|world| world.shut_down(self));
+        let worlds = state.all();
+        MutexGuard::unlocked(&mut state, || worlds.iter().for_each(|world| world.shut_down(self)));
         self.registry.emptied.wait_while_for(
             &mut state,
             |state| !state.worlds.is_empty(),
@@ -183,11 +191,13 @@ impl Shared {
         );
         self.timers.stop();
         let error = StoreError::new(StoreErrorKind::Io, "the store did not answer in time");
-        let stuck = state.worlds.values().map(|world| UnsavedWorld {
+        let (unsaved, worlds) = (state.unsaved.clone(), state.all());
+        drop(state);
+        let stuck = worlds.iter().map(|world| UnsavedWorld {
             world: world.name,
             edits: world.stats().unsaved_edits,
             error: error.clone(),
         });
-        state.unsaved.iter().cloned().chain(stuck.filter(|stuck| stuck.edits > 0)).collect()
+        unsaved.into_iter().chain(stuck.filter(|stuck| stuck.edits > 0)).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The one thread that keeps time for all worlds and connections.
+//! The one thread that keeps time for all worlds and connections. It does no world's work itself.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -95,13 +95,9 @@ pub(super) fn start(hub: &Arc<Shared>) -> io::Result<()> {
     let run = move || {
         while let Some(alarm) = hub.timers.next() {
             match alarm {
-                Alarm::World(world) => {
-                    world.upgrade().iter().for_each(|world| world.handle_timeout(&hub))
-                }
+                Alarm::World(world) => world.upgrade().iter().for_each(|world| world.nudge(&hub)),
                 Alarm::Join(mailbox) => mailbox.close(Closed::JoinTimeout),
-                Alarm::Trim => {
-                    hub.registry.all().iter().for_each(|world| world.handle_timeout(&hub))
-                }
+                Alarm::Trim => hub.registry.all().iter().for_each(|world| world.nudge(&hub)),
             }
         }
     };

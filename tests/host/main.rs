@@ -8,6 +8,7 @@ mod disk_full;
 mod handles;
 mod hiding;
 mod hub;
+mod isolation;
 mod serving;
 mod sockets;
 mod starting;
