@@ -35,6 +35,9 @@ pub struct Args {
     /// The cache that all worlds share, in MiB
     #[arg(long, value_name = "N", default_value_t = 256)]
     cache_mb: usize,
+    /// Tell each viewer only of the edits and cursors near it; for a crowd
+    #[arg(long)]
+    nearby: bool,
     /// Show these pixels as background to everyone below moderator; may be repeated
     #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
     pub hide: Vec<PixelRect>,
@@ -64,8 +67,8 @@ pub struct Args {
     #[arg(long, value_name = "WHO", default_value = "anybody", help_heading = "Moderation")]
     new_worlds: Founders,
 
-    /// Connections at one time
-    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = within(1, 1 << 24), help_heading = "Limits")]
+    /// Connections at one time; with --nearby the default is 16384
+    #[arg(long, value_name = "N", default_value_t = 4096, default_value_if("nearby", "true", "16384"), value_parser = within(1, 1 << 24), help_heading = "Limits")]
     max_connections: usize,
     /// Worlds open at one time
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = within(1, 1 << 24), help_heading = "Limits")]
@@ -123,6 +126,7 @@ impl Args {
             .admin_password(&password("CHUNKWIRE_ADMIN_PASSWORD"))
             .max_failed_logins(self.max_failed_logins);
         let batcher = BatcherConfig::default()
+            .nearby(self.nearby)
             .cache(CacheBudget::new(self.cache_mb.saturating_mul(1 << 20)))
             .max_unsaved_bytes(self.max_unsaved_mb.saturating_mul(1 << 20));
         HubConfig::default()

@@ -1,23 +1,23 @@
-//! The log of what viewers must be told. Each entry is encoded once, and each viewer has its place.
+//! What viewers must be told, and the log in which they all find it unless the world is `nearby`.
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
 use super::hooks::Hooks;
 use super::viewer::Viewer;
-use super::{Batcher, CloseReason};
 use crate::codec::server::{PIXEL_UPDATE_BYTES, UPDATE_HEADER_BYTES};
 use crate::codec::{Codec, PixelUpdate, ServerPacket, WorldUpdate};
 use crate::geometry::{ChunkPos, RegionPos};
 
+#[derive(Clone)]
 pub(super) struct Announcement {
     message: Bytes,
     subject: Subject,
 }
 
+#[derive(Clone)]
 enum Subject {
     Chunk(ChunkPos),
     /// The regions that the pixels lie in, listed when a hook first needs them.
@@ -25,7 +25,24 @@ enum Subject {
 }
 
 impl Announcement {
-    fn bytes(&self) -> usize {
+    pub(super) fn of_chunk(pos: ChunkPos, message: Bytes) -> Self {
+        Self { message, subject: Subject::Chunk(pos) }
+    }
+
+    #[inline]
+    pub(super) fn of_pixels(pixels: &[PixelUpdate]) -> Self {
+        Self { message: pixels_message(pixels), subject: Subject::Pixels(OnceCell::new()) }
+    }
+
+    /// Gives a viewer stale marks in its place.
+    pub(super) fn miss(&self, viewer: &mut Viewer) {
+        match self.subject {
+            Subject::Chunk(pos) => viewer.miss_chunk(pos),
+            Subject::Pixels(_) => self.pixels().for_each(|pixel| viewer.miss_pixel(pixel)),
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
         self.message.len() + 2 * size_of::<Self>()
     }
 
@@ -89,13 +106,6 @@ pub(super) struct Log {
     /// The number of the oldest entry.
     start: u64,
     bytes: usize,
-    /// Pixels that wait for the tick.
-    pixels: Vec<PixelUpdate>,
-    /// The chunks of the first `indexed` pixels. It is filled in only when somebody asks.
-    pixel_chunks: foldhash::HashSet<ChunkPos>,
-    indexed: usize,
-    tick_at: Option<Instant>,
-    last_tick: Option<Instant>,
 }
 
 impl Log {
@@ -103,27 +113,27 @@ impl Log {
         self.start + self.entries.len() as u64
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        self.tick_at
+    pub(super) fn push(&mut self, announcement: Announcement) {
+        self.bytes += announcement.bytes();
+        self.entries.push_back(announcement);
     }
 
-    /// Whether a tick is due, which it then no longer is.
-    pub(super) fn tick(&mut self, now: Instant) -> bool {
-        let due = self.tick_at.take_if(|at| *at <= now);
-        self.last_tick = due.or(self.last_tick);
-        due.is_some()
+    /// Gives a number to an announcement that is not kept here. The log must be empty.
+    pub(super) fn skip(&mut self) -> u64 {
+        self.start += 1;
+        self.start - 1
     }
 
-    #[inline]
-    fn add_pixel(&mut self, pixel: PixelUpdate, now: Instant, tick: Duration) {
-        self.tick_at.get_or_insert_with(|| self.last_tick.map_or(now, |last| now.max(last + tick)));
-        self.pixels.push(pixel);
-    }
-
-    fn has_pixel_in(&mut self, chunk: ChunkPos) -> bool {
-        self.pixel_chunks.extend(self.pixels[self.indexed..].iter().map(|pixel| pixel.pos.chunk()));
-        self.indexed = self.pixels.len();
-        self.pixel_chunks.contains(&chunk)
+    /// Where it should start, if it is over `limit`. That drops a quarter at once, so that viewers
+    /// are visited rarely.
+    pub(super) fn new_start(&self, limit: usize) -> Option<u64> {
+        let mut bytes = Some(self.bytes).filter(|&bytes| bytes > limit)?;
+        let doomed = self.entries.iter().take_while(|entry| {
+            let over = bytes > limit / 4 * 3;
+            bytes -= entry.bytes();
+            over
+        });
+        Some(self.start + doomed.count() as u64)
     }
 
     #[inline]
@@ -141,75 +151,5 @@ impl Log {
         if self.entries.is_empty() {
             self.entries.shrink_to(16);
         }
-    }
-}
-
-impl Batcher {
-    #[inline]
-    pub(super) fn announce_pixel(&mut self, pixel: PixelUpdate, now: Instant) {
-        self.log.add_pixel(pixel, now, self.config.tick);
-        if self.log.pixels.len() >= pixels_per_message(self.config.max_message_bytes) {
-            self.announce_pixels();
-        }
-    }
-
-    /// Moves the waiting pixels into the log.
-    pub(crate) fn announce_pixels(&mut self) {
-        let pixels = std::mem::take(&mut self.log.pixels);
-        (self.log.pixel_chunks, self.log.indexed) = Default::default();
-        if !pixels.is_empty() {
-            self.append(Announcement {
-                message: pixels_message(&pixels),
-                subject: Subject::Pixels(OnceCell::new()),
-            });
-        }
-    }
-
-    /// Makes sure that what comes next about `chunk` does not overtake a pixel drawn in it.
-    pub(super) fn announce_pixels_of(&mut self, chunk: ChunkPos) {
-        if self.log.has_pixel_in(chunk) {
-            self.announce_pixels();
-        }
-    }
-
-    pub(super) fn announce_chunk(&mut self, chunk: ChunkPos, message: Bytes) {
-        self.announce_pixels_of(chunk);
-        self.append(Announcement { message, subject: Subject::Chunk(chunk) });
-    }
-
-    fn append(&mut self, entry: Announcement) {
-        self.log.bytes += entry.bytes();
-        self.log.entries.push_back(entry);
-        self.viewers.wake_all();
-        if self.log.bytes > self.config.max_log_bytes {
-            self.shorten_log();
-        }
-    }
-
-    /// Drops a quarter of the log at once, so that viewers are visited rarely. Those that had not
-    /// got that far are given stale marks instead.
-    fn shorten_log(&mut self) {
-        let (log, config) = (&self.log, self.config.clone());
-        let mut bytes = log.bytes;
-        let doomed = log.entries.iter().take_while(|entry| {
-            let over = bytes > self.config.max_log_bytes / 4 * 3;
-            bytes -= entry.bytes();
-            over
-        });
-        let count = doomed.count();
-        let new_start = log.start + count as u64;
-        self.viewers.wake_where(|viewer| {
-            for entry in log.entries.range(count.min((viewer.place() - log.start) as usize)..count)
-            {
-                match entry.subject {
-                    Subject::Chunk(pos) => viewer.miss_chunk(pos),
-                    Subject::Pixels(_) => entry.pixels().for_each(|pixel| viewer.miss_pixel(pixel)),
-                }
-            }
-            viewer.skip_to(new_start);
-            true
-        });
-        self.close_viewers(CloseReason::TooStale, |viewer| viewer.is_too_stale(&config));
-        self.log.forget_before(self.viewers.slowest_place());
     }
 }

@@ -6,6 +6,9 @@ use crate::codec::MAX_BATCH_MESSAGE_BYTES;
 /// Longer settings are cut to this, so that adding one to an `Instant` cannot overflow.
 pub(crate) const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
+/// At 12 bytes each, most of what a viewer may cost.
+pub(super) const MAX_HELD_REGIONS: usize = 3_584;
+
 /// A [`Batcher`](super::Batcher)'s limits and delays. A value that could not work, such as a limit
 /// of 0, is moved to the nearest one that does.
 #[derive(Clone, Debug)]
@@ -24,6 +27,8 @@ pub struct BatcherConfig {
     pub(super) load_retry_timeout: Duration,
     pub(super) stall_timeout: Duration,
     pub(super) report_edits: bool,
+    pub(super) nearby: bool,
+    pub(super) max_held_regions: usize,
 }
 
 impl Default for BatcherConfig {
@@ -43,6 +48,8 @@ impl Default for BatcherConfig {
             load_retry_timeout: Duration::from_secs(30),
             stall_timeout: Duration::from_secs(30),
             report_edits: false,
+            nearby: false,
+            max_held_regions: MAX_HELD_REGIONS,
         }
     }
 }
@@ -53,6 +60,25 @@ impl BatcherConfig {
     #[must_use]
     pub fn cache(self, cache: CacheBudget) -> Self {
         Self { cache, ..self }
+    }
+
+    /// Whether a viewer hears only of what is near it, so that its traffic does not grow with the
+    /// crowd: of its own edits, and of those in its live chunks. A chunk is live if the viewer holds
+    /// or awaits it, and it lies within 16 regions of the viewer's
+    /// [cursor](super::Batcher::set_cursor) or latest request. When a chunk becomes live again, it is
+    /// sent again if it has changed. In a [`Room`](crate::session::Room), the same goes for cursors.
+    ///
+    /// Default: no, since bots listen to whole worlds.
+    #[must_use]
+    pub fn nearby(self, nearby: bool) -> Self {
+        Self { nearby, ..self }
+    }
+
+    /// The regions for which it is listed what a viewer holds, from 1 to the default of 3,584. Past
+    /// that it is taken to hold more than it may, so it hears more and is sent more again.
+    #[must_use]
+    pub fn max_held_regions(self, regions: usize) -> Self {
+        Self { max_held_regions: regions.clamp(1, MAX_HELD_REGIONS), ..self }
     }
 
     /// The longest message to a viewer, from 1 KiB to 512 KiB. Messages of tiles also stay within 256 KiB.
@@ -90,6 +116,7 @@ impl BatcherConfig {
     }
 
     /// The announcements kept for viewers that lag. Those further behind get whole chunks again.
+    /// With [`nearby`](Self::nearby) each viewer has its own, of 128 KiB at most.
     /// Default: 2 MiB.
     #[must_use]
     pub fn max_log_bytes(self, bytes: usize) -> Self {

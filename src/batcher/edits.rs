@@ -279,11 +279,15 @@ impl Batcher {
                 self.announce_pixel(PixelUpdate { player: id.0, pos, color }, now)
             }
             Edit::Protect(_, protected) => {
-                self.announce_chunk(pos, ServerPacket::Protection(pos, protected).to_bytes())
+                self.announce_chunk(id, pos, ServerPacket::Protection(pos, protected).to_bytes())
             }
             Edit::Paste(..) | Edit::Erase(..) => {
                 let region = self.cache.region(pos.region()).expect("it was just edited");
-                self.announce_chunk(pos, ServerPacket::Chunk(region.chunk(pos.index())).to_bytes());
+                self.announce_chunk(
+                    id,
+                    pos,
+                    ServerPacket::Chunk(region.chunk(pos.index())).to_bytes(),
+                );
             }
         }
     }

@@ -1,7 +1,9 @@
 //! One world's traffic: requests and edits in, size-capped messages and store jobs out.
 
 mod announcements;
+mod announcing;
 mod applied;
+mod audience;
 mod budget;
 mod cache;
 mod config;
@@ -11,13 +13,16 @@ mod hooks;
 mod job;
 mod jobs;
 mod loads;
+mod nearby;
 mod post;
 mod push;
 mod reads;
 mod requests;
 mod saves;
 mod scheduler;
+mod stamps;
 mod stats;
+mod tick;
 mod transmit;
 mod viewer;
 mod viewers;
@@ -76,6 +81,9 @@ pub struct Batcher {
     reads: reads::Reads,
     clock: applied::Clock,
     log: announcements::Log,
+    tick: tick::Tick,
+    audience: audience::Audience,
+    stamps: stamps::Stamps,
     saves: saves::Saves,
     hooks: hooks::Hooks,
     events: VecDeque<Event>,
@@ -96,6 +104,9 @@ impl Batcher {
             reads: reads::Reads::default(),
             clock: applied::Clock::default(),
             log: announcements::Log::default(),
+            tick: tick::Tick::default(),
+            audience: audience::Audience::default(),
+            stamps: stamps::Stamps::default(),
             saves: saves::Saves::default(),
             hooks: hooks::Hooks::new(world, background),
             events: VecDeque::new(),
@@ -131,11 +142,12 @@ impl Batcher {
     }
 
     /// Whether any edit has changed the world since this was made.
-    pub(crate) fn has_changed(&self) -> bool {
+    pub fn has_changed(&self) -> bool {
         self.counters.edits > 0
     }
 
-    /// Admits a viewer, who hears of every edit from now on. Does nothing if it is there already.
+    /// Admits a viewer, who hears of every edit from now on, or of those [nearby](BatcherConfig::nearby).
+    /// Does nothing if it is there already.
     pub fn add_viewer(&mut self, viewer: ViewerId) {
         self.viewers.add(viewer::Viewer::new(viewer, self.log.end(), &self.config));
     }
@@ -143,6 +155,7 @@ impl Batcher {
     /// Forgets a viewer and its requests. Its edits are still applied and saved.
     pub fn remove_viewer(&mut self, viewer: ViewerId) {
         self.viewers.remove(viewer);
+        self.audience.remove(viewer);
         self.queued.unblock(viewer);
     }
 
@@ -159,13 +172,13 @@ impl Batcher {
     /// When to call [`handle_timeout`](Self::handle_timeout) and poll again. Any call can change it.
     pub fn poll_deadline(&self) -> Option<Instant> {
         let deadlines =
-            [self.log.deadline(), self.saves.deadline(), self.loads.deadline(), self.sweep_at];
+            [self.tick.deadline(), self.saves.deadline(), self.loads.deadline(), self.sweep_at];
         deadlines.into_iter().flatten().min()
     }
 
     /// Does what is due at `now`. Calling it early does no harm.
     pub fn handle_timeout(&mut self, now: Instant) {
-        if self.log.tick(now) {
+        if self.tick.strike(now) {
             self.announce_pixels();
         }
         self.saves.handle_timeout(now);
@@ -179,7 +192,7 @@ impl Batcher {
     fn sweep(&mut self, now: Instant) {
         let timeout = self.config.stall_timeout;
         self.close_viewers(CloseReason::Stalled, |viewer| viewer.window().is_stalled(now, timeout));
-        self.log.forget_before(self.viewers.slowest_place());
+        self.forget_announcements();
         // Another world may need this one to give back its part of a shared budget.
         if self.cache.bytes() > 0 || self.viewers.iter().any(|viewer| !viewer.window().is_empty()) {
             self.plan_sweep(now);

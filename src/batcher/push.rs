@@ -22,8 +22,9 @@ impl Batcher {
     /// Sends a viewer again the chunks and tiles of `area` that it has had. Call this when a
     /// hook's rule changes, or to take back pushed chunks.
     ///
-    /// Of a viewer that has had more than about 3,500 regions, only that fact is remembered. It
-    /// gets all of the area or, if the area is larger than that too, is closed.
+    /// It may be sent chunks beside those. A viewer that has had more than
+    /// [3,584 regions](super::BatcherConfig::max_held_regions) is closed if the area is larger than
+    /// that too.
     pub fn resend(&mut self, viewer: ViewerId, area: impl Into<ChunkRect>) {
         match self.viewers.get_mut(viewer).map(|viewer| viewer.resend(area.into())) {
             Some(false) => self.close_viewer(viewer, CloseReason::TooStale),
@@ -98,7 +99,7 @@ impl Batcher {
         if let (message, count @ 1..) = batch {
             viewer.outbox_mut().push(after, finish_list(message, count));
         }
-        self.viewers.wake(id);
+        self.note_holdings(id);
         sent
     }
 }

@@ -1,6 +1,6 @@
 //! Turning requests into wants.
 
-use super::viewer::Stage;
+use super::viewer::{Focus, Stage};
 use super::{Batcher, Map, RequestError};
 use crate::codec::MAX_LOD_REQUEST_REGIONS;
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos, RegionRect};
@@ -45,10 +45,10 @@ impl Batcher {
             return Err(RequestError::TooLarge);
         }
         let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
-        state.want_tiles(area, &self.config, |pos| {
-            self.counters.count_lookup(self.cache.get(pos).is_some())
-        })?;
-        self.viewers.wake(viewer);
+        state.admit_tiles(area, &self.config)?;
+        state.want_tiles(area, |pos| self.counters.count_lookup(self.cache.get(pos).is_some()));
+        self.focus(viewer, Focus::Request, || Some(area));
+        self.note_holdings(viewer);
         Ok(())
     }
 
@@ -59,9 +59,17 @@ impl Batcher {
         batched: bool,
     ) -> Result<(), RequestError> {
         let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
-        let stage = |pos| self.counters.count_lookup(self.cache.region(pos).is_some());
-        state.want_chunks(masks, batched, &self.config, stage)?;
-        self.viewers.wake(viewer);
+        state.admit_chunks(masks, &self.config)?;
+        // This comes first, since only what the viewer held before can be out of date.
+        let regions =
+            || masks.iter().map(|&(pos, _)| RegionRect::from(pos)).reduce(RegionRect::union);
+        self.focus(viewer, Focus::Request, regions);
+        if let Some(state) = self.viewers.get_mut(viewer) {
+            state.want_chunks(masks, batched, |pos| {
+                self.counters.count_lookup(self.cache.region(pos).is_some())
+            });
+        }
+        self.note_holdings(viewer);
         Ok(())
     }
 }

@@ -41,6 +41,9 @@ impl Batcher {
                 self.close_viewer(id, CloseReason::TooStale);
                 continue;
             }
+            if config.nearby {
+                self.audience.note(viewer);
+            }
             if viewer.unblock(config) {
                 self.events.push_back(Event::Resume { viewer: id });
             }

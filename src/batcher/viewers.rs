@@ -91,8 +91,9 @@ impl Viewers {
         self.seats.iter().map(|seat| &seat.viewer)
     }
 
-    pub(super) fn slowest_place(&self) -> u64 {
-        self.iter().map(Viewer::place).min().unwrap_or(u64::MAX)
+    /// Whether it is in line to send.
+    pub(super) fn has_turn(&self, id: ViewerId) -> bool {
+        self.index.get(&id).is_some_and(|&number| self.seats[number as usize].waits_to_send)
     }
 
     /// Gives a viewer its turns, if its window has room.

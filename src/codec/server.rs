@@ -30,6 +30,7 @@ pub(crate) const LIST_HEADER_BYTES: usize = 3;
 pub(crate) const TILE_BYTES: usize = 8 + 768;
 /// The opcode and three counts of a 0x01.
 pub(crate) const UPDATE_HEADER_BYTES: usize = 5;
+pub(crate) const CURSOR_UPDATE_BYTES: usize = 16;
 pub(crate) const PIXEL_UPDATE_BYTES: usize = 15;
 /// The change that proposes 0x0C for the Node server puts one tile too many in it.
 const MAX_DECODED_LOD_BYTES: usize = 262_291;
@@ -409,7 +410,14 @@ fn opcode(opcode: u8, out: &mut Vec<u8>) -> &mut Vec<u8> {
 impl ServerPacket<'_> {
     /// Encodes a packet that this crate has built within the limits.
     pub(crate) fn to_bytes(self) -> Bytes {
-        let mut out = Vec::new();
+        // A crowd gets tens of thousands of these a second, and each should be allocated once.
+        let mut out = Vec::with_capacity(match self {
+            Self::WorldUpdate(WorldUpdate { cursors, pixels, left }) => {
+                let items = CURSOR_UPDATE_BYTES * cursors.len() + PIXEL_UPDATE_BYTES * pixels.len();
+                UPDATE_HEADER_BYTES + items + size_of::<u32>() * left.len()
+            }
+            _ => 0,
+        });
         Codec::default().encode_server(&self, &mut out).expect("the sender splits at the limits");
         out.into_boxed_slice().into()
     }

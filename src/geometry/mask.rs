@@ -92,6 +92,37 @@ impl ChunkMask {
     }
 }
 
+/// A rectangle of one region's chunks: the indices of its first and its last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Corners(pub(crate) [u8; 2]);
+
+impl Corners {
+    pub(crate) const ALL: Self = Self([0, u8::MAX]);
+
+    /// The smallest rectangle around `mask`, which must not be empty.
+    #[inline]
+    pub(crate) fn around(ChunkMask(words): ChunkMask) -> Self {
+        let all = words.iter().fold(0, |all, word| all | word);
+        let columns = (all | all >> 16 | all >> 32 | all >> 48) as u16;
+        let first = words.iter().position(|&word| word != 0).unwrap_or(0);
+        let last = words.iter().rposition(|&word| word != 0).unwrap_or(0);
+        let top = 64 * first as u32 + words[first].trailing_zeros();
+        let bottom = 64 * last as u32 + words[last].ilog2();
+        Self(
+            [top & 0xF0 | columns.trailing_zeros(), bottom & 0xF0 | columns.ilog2()]
+                .map(|index| index as u8),
+        )
+    }
+
+    #[inline]
+    pub(crate) fn mask(self) -> ChunkMask {
+        let [first, last] = self.0.map(usize::from);
+        let row = (2u64 << (last & 15)) - (1 << (first & 15));
+        let rows = ChunkMask::below((last | 15) + 1) & !ChunkMask::below(first & 0xF0);
+        ChunkMask([row * 0x0001_0001_0001_0001; 4]) & rows
+    }
+}
+
 /// The set of one chunk.
 impl From<u8> for ChunkMask {
     #[inline]

@@ -5,6 +5,7 @@ mod position;
 mod rect;
 
 pub use mask::ChunkMask;
+pub(crate) use mask::Corners;
 pub use position::{ChunkPos, PixelPos, RegionPos};
 pub use rect::{ChunkRect, PixelRect, RegionRect};
 

@@ -162,6 +162,8 @@ impl Connection {
     /// Waits for messages to send, in order. Calling it again says that those have been written,
     /// so no more are built than the client takes. Dropping the future loses nothing.
     ///
+    /// Its waker is called with no world locked, so it may poll again and write there and then.
+    ///
     /// # Errors
     /// If the connection has ended, and nothing is left to send.
     pub async fn outgoing(&self) -> Result<Vec<Message>, Closed> {

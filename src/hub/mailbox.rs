@@ -10,13 +10,34 @@ use crate::codec::Message;
 
 /// A value whose changes can be waited for.
 #[derive(Default)]
-pub(super) struct Watched<T>(Mutex<(T, Vec<Waker>)>);
+pub(super) struct Watched<T>(Mutex<(T, Wakers)>);
+
+/// There is nearly always one at most.
+#[derive(Default)]
+struct Wakers {
+    first: Option<Waker>,
+    others: Vec<Waker>,
+}
+
+impl Wakers {
+    fn add(&mut self, waker: &Waker) {
+        match &self.first {
+            None => self.first = Some(waker.clone()),
+            Some(first)
+                if self.others.iter().chain([first]).any(|other| other.will_wake(waker)) => {}
+            Some(_) => self.others.push(waker.clone()),
+        }
+    }
+}
 
 impl<T> Watched<T> {
     pub(super) fn update<U>(&self, change: impl FnOnce(&mut T) -> U) -> U {
-        let (contents, wakers) = &mut *self.0.lock();
-        wakers.drain(..).for_each(lock::wake);
-        change(contents)
+        let mut guard = self.0.lock();
+        let (result, first) = (change(&mut guard.0), guard.1.first.take());
+        let others = std::mem::take(&mut guard.1.others);
+        drop(guard);
+        first.into_iter().chain(others).for_each(lock::wake);
+        result
     }
 
     /// Waits until `take` finds something.
@@ -24,8 +45,8 @@ impl<T> Watched<T> {
         std::future::poll_fn(|context| {
             let (contents, wakers) = &mut *self.0.lock();
             let found = take(contents);
-            if found.is_none() && !wakers.iter().any(|waker| waker.will_wake(context.waker())) {
-                wakers.push(context.waker().clone());
+            if found.is_none() {
+                wakers.add(context.waker());
             }
             found.map_or(Poll::Pending, Poll::Ready)
         })

@@ -2,11 +2,14 @@
 
 use std::time::Instant;
 
+use super::quota::Quota;
 use super::{Room, RoomEvent};
 use crate::codec::{ClientText, Phase, Rank, ServerText};
 use crate::hook::ViewerId;
 
 const LOGIN: &str = "/adminlogin";
+/// In a world that is `nearby`, users' lines times their readers, in 4 s.
+const MAX_DELIVERIES: usize = 400_000;
 
 impl Room {
     /// Takes a player's text message. Chat is relayed to everybody, in the format that each reads.
@@ -46,17 +49,23 @@ impl Room {
         }
         match command {
             Some(line) => self.events.push_back(RoomEvent::Command { viewer, line: line.into() }),
-            None => self.relay(viewer, line.into())?,
+            None => self.relay(viewer, line.into(), now)?,
         }
         Ok(())
     }
 
-    fn relay(&mut self, viewer: ViewerId, mut line: String) -> Result<(), String> {
+    fn relay(&mut self, viewer: ViewerId, mut line: String, now: Instant) -> Result<(), String> {
         let player = &self.players[&viewer];
         self.filters.chat.iter().try_for_each(|rule| rule(self, player, &mut line))?;
+        if self.batcher.is_nearby() && player.rank < Rank::Moderator {
+            let lines = (MAX_DELIVERIES / self.players.len()).clamp(4, u16::MAX.into()) as u16;
+            if !self.chatter.get_or_insert(Quota::full(now)).spend((lines, 4), now) {
+                return Err("Your line was dropped: too many people are talking. Try again.".into());
+            }
+        }
         let (line, nick, rank) = (one_line(&line), player.name().into(), player.rank);
         let message = line.as_str().into();
-        self.post_text_to_all(&ServerText::Chat { player: viewer.0, nick, rank, message });
+        self.post_text_to_all(&ServerText::Chat { player: viewer.0, nick, rank, message }, true);
         self.events.push_back(RoomEvent::Chat { viewer, line });
         Ok(())
     }

@@ -1,89 +1,137 @@
-//! Telling everybody who moved and who left, once a tick.
+//! Telling players who moved and who left, once a tick.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::Player;
+use super::crowd::Crowd;
 use crate::batcher::Batcher;
+use crate::codec::server::CURSOR_UPDATE_BYTES;
 use crate::codec::{CursorUpdate, Message, ServerPacket, WorldUpdate};
 use crate::hook::ViewerId;
 
 /// The limit of both one-byte counts in a 0x01.
 const MAX_COUNT: usize = 255;
-const CURSOR_BYTES: usize = 16;
 
-#[derive(Default)]
 pub(super) struct Cursors {
-    /// Whether the next tick has anything to do.
-    pub(super) changed: bool,
+    /// Those whose `moved` is set, and some who have left since.
+    movers: Vec<ViewerId>,
     departures: Vec<u32>,
-    tick_at: Option<Instant>,
+    reach: Reach,
+}
+
+enum Reach {
+    /// All see all. These have missed moves, being new or slow, and need everybody's cursor.
+    Everybody(BTreeSet<ViewerId>),
+    Nearby(Crowd),
 }
 
 impl Cursors {
-    pub(super) fn note_departure(&mut self, viewer: ViewerId, was_seen: bool) {
-        self.departures.extend(was_seen.then_some(viewer.0));
-        self.changed |= was_seen;
+    pub(super) fn new(batcher: &Batcher) -> Self {
+        let reach = match batcher.is_nearby() {
+            true => Reach::Nearby(Crowd::default()),
+            false => Reach::Everybody(BTreeSet::new()),
+        };
+        Self { movers: Vec::new(), departures: Vec::new(), reach }
     }
 
-    pub(super) fn plan(&mut self, now: Instant, tick: Duration) {
-        if self.changed {
-            self.tick_at.get_or_insert_with(|| now + tick);
+    pub(super) fn crowd(&mut self) -> Option<&mut Crowd> {
+        if let Reach::Nearby(crowd) = &mut self.reach { Some(crowd) } else { None }
+    }
+
+    /// Notes a player that has just been greeted.
+    pub(super) fn note_arrival(&mut self, player: &mut Player) {
+        self.note_move(player);
+        if let Reach::Everybody(behind) = &mut self.reach {
+            behind.insert(player.id);
         }
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        self.tick_at
+    #[inline]
+    pub(super) fn note_move(&mut self, player: &mut Player) {
+        if player.is_greeted && !std::mem::replace(&mut player.moved, true) {
+            self.movers.push(player.id);
+        }
     }
 
-    /// Encodes a tick once, for all players. Moves are not queued for a player that is behind: it
-    /// gets everybody's latest cursor when it has caught up.
-    pub(super) fn handle_timeout(
+    pub(super) fn note_departure(&mut self, viewer: ViewerId) {
+        match &mut self.reach {
+            Reach::Everybody(behind) => {
+                behind.remove(&viewer);
+                self.departures.push(viewer.0);
+            }
+            Reach::Nearby(crowd) => crowd.remove(viewer),
+        }
+    }
+
+    /// Whether the next tick has anything to do.
+    #[inline]
+    pub(super) fn have_news(&self, batcher: &Batcher) -> bool {
+        !self.movers.is_empty()
+            || match &self.reach {
+                Reach::Everybody(behind) => !behind.is_empty() || !self.departures.is_empty(),
+                Reach::Nearby(crowd) => crowd.has_news() || batcher.has_new_views(),
+            }
+    }
+
+    /// Moves are not queued for a player that is behind: it gets the latest when it has caught up.
+    pub(super) fn tick(
         &mut self,
         players: &mut BTreeMap<ViewerId, Player>,
+        lateness: Duration,
         batcher: &mut Batcher,
-        now: Instant,
     ) {
-        if self.tick_at.take_if(|at| *at <= now).is_none() {
-            return;
-        }
-        let per_message = MAX_COUNT.min(batcher.max_message_bytes() / CURSOR_BYTES - 1);
-        let messages = |cursors: &[CursorUpdate]| -> Vec<_> {
-            cursors
-                .chunks(per_message)
-                .map(|part| encode(WorldUpdate { cursors: part.into(), ..WorldUpdate::default() }))
-                .collect()
+        self.movers.sort_unstable();
+        let moved = self.movers.drain(..).filter_map(|id| {
+            let player = players.get_mut(&id)?;
+            std::mem::take(&mut player.moved).then(|| player.update())
+        });
+        let moved: Vec<_> = moved.collect();
+        let behind = match &mut self.reach {
+            Reach::Nearby(crowd) => return crowd.tick(&moved, lateness, batcher),
+            Reach::Everybody(behind) => behind,
         };
-        let (mut all, mut moved) = (Vec::new(), Vec::new());
-        for (id, player) in players.iter_mut().filter(|(_, player)| player.is_greeted) {
-            let update = CursorUpdate { player: id.0, cursor: player.cursor() };
-            all.push(update);
-            moved.extend(std::mem::take(&mut player.moved).then_some(update));
-        }
-        let (all, moved) = (LazyCell::new(|| messages(&all)), messages(&moved));
-        let departures: Vec<_> = std::mem::take(&mut self.departures)
-            .chunks(per_message)
-            .map(|part| encode(WorldUpdate { left: part.into(), ..WorldUpdate::default() }))
-            .collect();
-
-        self.changed = false;
-        for (&id, Player { missed_cursors, is_greeted, .. }) in players {
-            let cursors = if !*is_greeted || !batcher.keeps_up(id) {
-                *missed_cursors |= !moved.is_empty();
-                self.changed |= *missed_cursors;
-                &[]
-            } else if std::mem::take(missed_cursors) {
-                &all[..]
-            } else {
-                &moved[..]
+        let (cap, left) = (batcher.max_message_bytes(), std::mem::take(&mut self.departures));
+        let encoded = |cursors: &[_], left| messages(cursors, left, cap).collect::<Vec<_>>();
+        let (news, departures) = (encoded(&moved, &[]), encoded(&[], &left));
+        let greeted = || players.values().filter(|player| player.is_greeted);
+        let all =
+            LazyCell::new(|| encoded(&greeted().map(Player::update).collect::<Vec<_>>(), &[]));
+        for id in greeted().map(Player::id) {
+            let cursors = match batcher.keeps_up(id) {
+                true if behind.remove(&id) => &all[..],
+                true => &news[..],
+                false => {
+                    behind.extend((!news.is_empty()).then_some(id));
+                    &[]
+                }
             };
             departures.iter().chain(cursors).for_each(|message| batcher.post(id, message.clone()));
         }
-        self.plan(now, batcher.tick());
     }
 }
 
-fn encode(update: WorldUpdate<'_>) -> Message {
-    Message::Binary(ServerPacket::WorldUpdate(update).to_bytes())
+impl Player {
+    fn update(&self) -> CursorUpdate {
+        CursorUpdate { player: self.id.0, cursor: self.cursor() }
+    }
+}
+
+/// The fewest messages of at most `cap` bytes that carry all of this.
+#[inline]
+pub(super) fn messages(
+    mut cursors: &[CursorUpdate],
+    mut left: &[u32],
+    cap: usize,
+) -> impl Iterator<Item = Message> {
+    let room = cap / CURSOR_UPDATE_BYTES - 1;
+    std::iter::from_fn(move || {
+        let moves = cursors.split_off(..cursors.len().min(MAX_COUNT).min(room))?;
+        let gone = left.split_off(..left.len().min(MAX_COUNT).min(4 * (room - moves.len())))?;
+        let update =
+            WorldUpdate { cursors: moves.into(), left: gone.into(), ..WorldUpdate::default() };
+        (moves.len() + gone.len() > 0)
+            .then(|| Message::Binary(ServerPacket::WorldUpdate(update).to_bytes()))
+    })
 }

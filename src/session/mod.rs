@@ -6,6 +6,7 @@
 
 mod chat;
 mod config;
+mod crowd;
 mod cursors;
 mod event;
 mod login;
@@ -15,6 +16,7 @@ mod quota;
 mod room;
 mod rules;
 mod sending;
+mod spots;
 mod visitor;
 
 pub use config::SessionConfig;

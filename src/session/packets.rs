@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::quota::{Quota, Rate};
+use super::spots::chunk_under;
 use super::{Dismissal, Player, Room, SessionConfig};
 use crate::batcher::{Protection, RequestError};
 use crate::canvas::Edit;
@@ -48,8 +49,13 @@ impl Room {
                 }
             }
             Ok(ClientPacket::Move(cursor)) => {
-                player.moved |= std::mem::replace(&mut player.cursor, cursor) != cursor;
-                self.cursors.changed |= player.moved;
+                if std::mem::replace(&mut player.cursor, cursor) != cursor {
+                    self.cursors.note_move(player);
+                }
+                let region = chunk_under(cursor).region();
+                if player.region.replace(region) != Some(region) {
+                    self.batcher.set_cursor(viewer, region);
+                }
             }
             Ok(ClientPacket::Edit(edit)) => match judge(player, &self.config, &edit, now) {
                 Ok(()) => self.take_edit(viewer, edit, now)?,

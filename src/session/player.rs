@@ -4,6 +4,7 @@ use super::quota::{Quota, Rate};
 use super::{Session, SessionConfig, Visitor};
 use crate::canvas::Rgb;
 use crate::codec::{ChatFormat, Cursor, Rank};
+use crate::geometry::RegionPos;
 use crate::hook::ViewerId;
 
 /// A player is given the same reason for a dropped edit once in this time.
@@ -23,9 +24,10 @@ pub struct Player {
     pub(super) unechoed: [u8; 4],
     pub(super) nick: Option<Box<str>>,
     pub(super) cursor: Cursor,
+    /// That of its cursor, once it has sent one.
+    pub(super) region: Option<RegionPos>,
+    /// Since the last tick.
     pub(super) moved: bool,
-    /// It has missed moves, because it is new or slow, and needs everybody's cursor.
-    pub(super) missed_cursors: bool,
     pub(super) own_pixel_rate: Option<Rate>,
     pub(super) own_chat_rate: Option<Rate>,
     pub(super) pixel_quota: Quota,
@@ -46,8 +48,8 @@ impl Player {
             unechoed: [0; 4],
             nick: None,
             cursor: Cursor { x: 0, y: 0, color: Rgb([0; 3]), tool: 0 },
-            moved: true,
-            missed_cursors: true,
+            region: None,
+            moved: false,
             own_pixel_rate: None,
             own_chat_rate: None,
             pixel_quota: Quota::empty(now),

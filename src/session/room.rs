@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Instant;
 
 use super::cursors::Cursors;
+use super::quota::Quota;
 use super::rules::Filters;
 use super::{Dismissal, Player, RoomEvent, Session, SessionConfig};
 use crate::batcher::{Batcher, Event};
@@ -21,6 +22,8 @@ pub struct Room {
     pub(super) cursors: Cursors,
     pub(super) events: VecDeque<RoomEvent>,
     pub(super) filters: Filters,
+    /// The lines of all users together, in a world that is `nearby`.
+    pub(super) chatter: Option<Quota>,
     /// Those who are greeted when messages are next polled for.
     newcomers: Vec<ViewerId>,
     data: Vec<Box<dyn Any + Send>>,
@@ -38,10 +41,13 @@ pub struct Transmit {
 
 impl Room {
     /// A room with no players.
-    pub fn new(batcher: Batcher, config: SessionConfig) -> Self {
-        let (players, cursors, filters, newcomers, data) = Default::default();
+    pub fn new(mut batcher: Batcher, config: SessionConfig) -> Self {
+        let (players, filters, chatter, newcomers, data) = Default::default();
+        let cursors = Cursors::new(&batcher);
+        // From now on the Batcher keeps track of whose view changes.
+        batcher.take_new_views();
         let events = [RoomEvent::Opened {}].into();
-        Self { batcher, config, players, cursors, events, filters, newcomers, data }
+        Self { batcher, config, players, cursors, events, filters, chatter, newcomers, data }
     }
 
     /// The world's Batcher.
@@ -79,7 +85,6 @@ impl Room {
         self.batcher.add_viewer(viewer);
         self.players.insert(viewer, Player::new(session, now));
         self.newcomers.push(viewer);
-        self.cursors.changed = true;
         self.events.push_back(RoomEvent::Joined { viewer });
         // A handler that follows ranks takes a newcomer for a user.
         self.events.extend((rank != Rank::User).then_some(RoomEvent::RankChanged { viewer, rank }));
@@ -106,7 +111,9 @@ impl Room {
     pub(super) fn remove(&mut self, viewer: ViewerId, dismissal: Option<Dismissal>) {
         if let Some(Player { visitor, is_greeted, .. }) = self.players.remove(&viewer) {
             let farewell = self.batcher.dismiss_viewer(viewer);
-            self.cursors.note_departure(viewer, is_greeted);
+            if is_greeted {
+                self.cursors.note_departure(viewer);
+            }
             self.events.push_back(RoomEvent::Left { viewer, dismissal, farewell, visitor });
         }
     }
@@ -128,10 +135,10 @@ impl Room {
 
     /// The next message. See [`Batcher::poll_transmit`].
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
-        self.catch_up(now);
         for viewer in std::mem::take(&mut self.newcomers) {
             self.greet(viewer);
         }
+        self.catch_up(now);
         let (viewer, message) = self.batcher.poll_message(now)?;
         Some(Transmit { viewer, message })
     }
@@ -141,6 +148,7 @@ impl Room {
             return;
         };
         player.is_greeted = true;
+        self.cursors.note_arrival(player);
         let [quota, rank] = player.announce_rank(&self.config);
         for packet in [rank, quota, ServerPacket::YourId(viewer.0)] {
             self.batcher.post_first(viewer, Message::Binary(packet.to_bytes()));
@@ -165,14 +173,18 @@ impl Room {
 
     /// When to call [`handle_timeout`](Self::handle_timeout). Ask after polling for the rest.
     pub fn poll_deadline(&self) -> Option<Instant> {
-        self.batcher.poll_deadline().into_iter().chain(self.cursors.deadline()).min()
+        self.batcher.poll_deadline()
     }
 
     /// Does what is due at `now`. Calling it early does no harm.
     pub fn handle_timeout(&mut self, now: Instant) {
-        self.batcher.handle_timeout(now);
         self.catch_up(now);
-        self.cursors.handle_timeout(&mut self.players, &mut self.batcher, now);
+        let tick = self.batcher.tick_lateness(now);
+        self.batcher.handle_timeout(now);
+        if let Some(lateness) = tick.filter(|_| self.cursors.have_news(&self.batcher)) {
+            self.cursors.tick(&mut self.players, lateness, &mut self.batcher);
+        }
+        self.catch_up(now);
     }
 
     /// Acts on what the Batcher has to report.
@@ -190,7 +202,9 @@ impl Room {
             }
             self.events.push_back(RoomEvent::Batcher(event));
         }
-        self.cursors.plan(now, self.batcher.tick());
+        if self.cursors.have_news(&self.batcher) {
+            self.batcher.plan_tick(now);
+        }
     }
 }
 

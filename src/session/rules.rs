@@ -81,8 +81,9 @@ impl Room {
         if std::mem::replace(&mut player.rank, rank) != rank {
             self.events.push_back(RoomEvent::RankChanged { viewer, rank });
         }
-        player.moved |= player.cursor() != shown;
-        self.cursors.changed |= player.moved;
+        if player.cursor() != shown {
+            self.cursors.note_move(player);
+        }
         if player.is_greeted {
             for packet in player.announce_rank(&self.config) {
                 self.batcher.post(viewer, Message::Binary(packet.to_bytes()));

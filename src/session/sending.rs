@@ -24,7 +24,7 @@ impl Room {
     /// Sends everybody text.
     pub fn broadcast_text(&mut self, text: &ServerText<'_>) {
         self.batcher.announce_pixels();
-        self.post_text_to_all(text);
+        self.post_text_to_all(text, false);
     }
 
     /// Sends one player a packet as it is, such as a teleport. No hook sees it, and the room takes
@@ -75,12 +75,21 @@ impl Room {
         }
     }
 
-    pub(super) fn post_text_to_all(&mut self, text: &ServerText<'_>) {
+    /// In a crowd, what `may_wait` goes out over the next few ticks.
+    pub(super) fn post_text_to_all(&mut self, text: &ServerText<'_>, may_wait: bool) {
         let [plain, json] =
             [ChatFormat::Plain, ChatFormat::Json].map(|format| encode_text(text, format));
         for (&viewer, player) in &self.players {
             if let Some(message) = if player.chat == ChatFormat::Json { &json } else { &plain } {
-                self.batcher.post(viewer, message.clone());
+                match self.cursors.crowd().filter(|_| may_wait) {
+                    Some(crowd) => crowd.post_chat(
+                        viewer,
+                        message.clone(),
+                        self.players.len(),
+                        &mut self.batcher,
+                    ),
+                    None => self.batcher.post(viewer, message.clone()),
+                }
             }
         }
     }

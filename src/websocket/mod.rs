@@ -5,6 +5,7 @@
 
 // This module uses the crate's public API alone, and names it as another crate would.
 
+mod link;
 mod pump;
 mod wire;
 

@@ -1,20 +1,20 @@
-//! Passes messages between one WebSocket and the hub.
+//! Runs one WebSocket to its end: reading, waiting for a slow client, pings and the close frame.
 
 use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use chunkwire::codec::Message;
 use chunkwire::hub::{Closed, Connection};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
-use tokio_websockets::{
-    CloseCode, Error, Limits, Message as Frame, ServerBuilder, WebSocketStream,
-};
+use tokio_websockets::{CloseCode, Error, Limits, Message as Frame, ServerBuilder};
 
+use super::link::{Link, Socket, Stop};
 use super::wire::Wire;
 
 /// How often the hub hears that a slow client is still reading.
@@ -22,39 +22,40 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the last messages and the close frame may take.
 const FAREWELL_TIME: Duration = Duration::from_secs(2);
 
-/// The loops run in one task and hold the lock only during a poll, so none waits for it.
-type Socket<T> = Mutex<WebSocketStream<T>>;
-
 pub(super) async fn run(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: TokioIo<Upgraded>,
     connection: Result<Connection, Closed>,
     max_message_bytes: usize,
     ping_interval: Duration,
 ) {
-    let (written, pulse) = (&AtomicUsize::new(0), &Pulse::default());
     let limits = Limits::default().max_payload_len(Some(max_message_bytes));
-    let socket = Mutex::new(ServerBuilder::new().limits(limits).serve(Wire { stream, written }));
-    let farewell = match connection {
-        Err(reason) => Some(close_frame(&reason)),
-        Ok(connection) => tokio::select! {
-            biased;
-            Ok(farewell) = read(&socket, &connection, pulse) => farewell,
-            Ok(reason) = write(&socket, &connection, written, pulse) => Some(close_frame(&reason)),
-            Ok(()) = ping(&socket, ping_interval, pulse) => {
-                Some(Frame::close(Some(CloseCode::GOING_AWAY), "a ping was not answered"))
-            }
-            () = async { connection.closed().await; sleep(FAREWELL_TIME).await } => return,
-        },
-    };
-    let mut socket = socket.into_inner();
-    let close = async {
-        if let Some(frame) = farewell {
-            // This fails if the WebSocket has queued a close frame of its own.
-            _ = socket.feed(frame).await;
+    let socket = ServerBuilder::new().limits(limits).serve(Wire::new(stream));
+    let link = match connection {
+        Ok(connection) => Ending(Link::new(socket, connection)),
+        Err(reason) => {
+            return Box::pin(close(&Mutex::new(socket), Some(close_frame(&reason)))).await;
         }
-        socket.close().await
     };
-    _ = timeout(FAREWELL_TIME, close).await;
+    let (link, pulse) = (&link.0, &Pulse::default());
+    let farewell = tokio::select! {
+        biased;
+        Ok(farewell) = read(link, pulse) => farewell,
+        reason = write(link, pulse) => Some(close_frame(&reason)),
+        Ok(()) = ping(&link.socket, ping_interval, pulse) => {
+            Some(Frame::close(Some(CloseCode::GOING_AWAY), "a ping was not answered"))
+        }
+    };
+    link.connection.close();
+    Box::pin(close(&link.socket, farewell)).await;
+}
+
+/// The hub has the link as a waker, and lets go of it when the connection is closed.
+struct Ending(Arc<Link>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.0.connection.close();
+    }
 }
 
 /// Signs that the client lives.
@@ -69,13 +70,9 @@ struct Pulse {
 /// Returns when the client ends the connection, with the close frame that it has earned, if any.
 /// Fails if the hub ends it. Not reading on until the hub has taken a message is what slows a
 /// client that sends too much.
-async fn read<T: AsyncRead + AsyncWrite + Unpin>(
-    socket: &Socket<T>,
-    connection: &Connection,
-    pulse: &Pulse,
-) -> Result<Option<Frame>, Closed> {
+async fn read(link: &Link, pulse: &Pulse) -> Result<Option<Frame>, Closed> {
     loop {
-        let frame = match poll_fn(|context| socket.lock().poll_next_unpin(context)).await {
+        let frame = match poll_fn(|context| link.socket.lock().poll_next_unpin(context)).await {
             Some(Ok(frame)) => frame,
             // The WebSocket answers a long frame by itself, but not a long message of short ones.
             Some(Err(Error::PayloadTooLong { max_len, .. })) => {
@@ -86,10 +83,10 @@ async fn read<T: AsyncRead + AsyncWrite + Unpin>(
         };
         pulse.waits.store(true, Relaxed);
         match frame.as_text() {
-            Some(text) => connection.handle_text(text).await?,
-            None if frame.is_binary() => connection.handle_binary(frame.as_payload()).await?,
+            Some(text) => link.connection.handle_text(text).await?,
+            None if frame.is_binary() => link.connection.handle_binary(frame.as_payload()).await?,
             // A ping has queued its pong. Those would pile up for a client that never reads.
-            None => _ = flush(socket).await,
+            None => _ = flush(&link.socket).await,
         }
         pulse.waits.store(false, Relaxed);
         pulse.felt.store(true, Relaxed);
@@ -98,39 +95,26 @@ async fn read<T: AsyncRead + AsyncWrite + Unpin>(
     }
 }
 
-async fn write<T: AsyncRead + AsyncWrite + Unpin>(
-    socket: &Socket<T>,
-    connection: &Connection,
-    written: &AtomicUsize,
-    pulse: &Pulse,
-) -> Result<Closed, Error> {
+/// Returns when the hub has ended the connection.
+async fn write(link: &Arc<Link>, pulse: &Pulse) -> Closed {
     loop {
-        let messages = match connection.outgoing().await {
-            Ok(messages) => messages,
-            Err(reason) => return Ok(reason),
-        };
-        for message in messages {
-            socket.lock().start_send_unpin(match message {
-                Message::Binary(bytes) => Frame::binary(bytes),
-                Message::Text(bytes) => Frame::text(bytes),
-            })?;
+        if let Stop::Closed(reason) = link.write().await {
+            return reason;
         }
-        written.store(0, Relaxed);
-        while timeout(PROGRESS_INTERVAL, flush(socket)).await.ok().transpose()?.is_none() {
-            let bytes = written.swap(0, Relaxed);
+        while Box::pin(timeout(PROGRESS_INTERVAL, flush(&link.socket))).await.is_err() {
+            if let Some(reason) = link.connection.closed().now_or_never() {
+                return reason;
+            }
+            let bytes = link.socket.lock().get_mut().take_written();
             pulse.felt.fetch_or(bytes > 0, Relaxed);
-            connection.handle_sent(bytes);
+            link.connection.handle_sent(bytes);
         }
     }
 }
 
 /// Keeps proxies from closing a quiet connection, and returns once the client is dead. While a
 /// ping cannot be written, it is for the hub to say whether the client has stalled.
-async fn ping<T: AsyncRead + AsyncWrite + Unpin>(
-    socket: &Socket<T>,
-    interval: Duration,
-    pulse: &Pulse,
-) -> Result<(), Error> {
+async fn ping(socket: &Mutex<Socket>, interval: Duration, pulse: &Pulse) -> Result<(), Error> {
     pulse.felt.store(true, Relaxed);
     loop {
         sleep(interval).await;
@@ -142,8 +126,14 @@ async fn ping<T: AsyncRead + AsyncWrite + Unpin>(
     }
 }
 
-async fn flush<T: AsyncRead + AsyncWrite + Unpin>(socket: &Socket<T>) -> Result<(), Error> {
+async fn flush(socket: &Mutex<Socket>) -> Result<(), Error> {
     poll_fn(|context| socket.lock().poll_flush_unpin(context)).await
+}
+
+async fn close(socket: &Mutex<Socket>, farewell: Option<Frame>) {
+    // This fails if the WebSocket has queued a close frame of its own.
+    _ = farewell.map(|frame| socket.lock().start_send_unpin(frame));
+    _ = timeout(FAREWELL_TIME, poll_fn(|context| socket.lock().poll_close_unpin(context))).await;
 }
 
 fn close_frame(reason: &Closed) -> Frame {

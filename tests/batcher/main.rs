@@ -5,6 +5,7 @@ mod hooks;
 mod known_faults;
 mod limits;
 mod loading;
+mod nearby;
 mod pushing;
 mod rig;
 mod saving;

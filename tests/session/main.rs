@@ -1,6 +1,7 @@
 //! The protocol's rules, on a simulated clock.
 
 mod chat;
+mod crowds;
 mod cursors;
 mod hosting;
 mod permissions;

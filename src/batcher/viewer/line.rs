@@ -19,62 +19,69 @@ struct Place<T> {
     stage: Stage,
 }
 
-/// `T` is what is wanted of each region.
+/// `T` is what is wanted of each region. Most lines are empty, and then they are one word, which a
+/// crowd's tick does not have to follow.
 #[derive(Default)]
-pub(super) struct Line<T> {
-    places: Map<RegionPos, Place<T>>,
+pub(super) struct Line<T>(Option<Box<Places<T>>>);
+
+#[derive(Default)]
+struct Places<T> {
+    all: Map<RegionPos, Place<T>>,
     /// The ready and the cold regions, by the order in which they were asked.
     stages: [BTreeMap<u64, RegionPos>; 2],
     next_order: u64,
 }
 
 impl<T: Copy + Default> Line<T> {
+    #[inline]
     pub(super) fn len(&self) -> usize {
-        self.places.len()
+        self.0.as_ref().map_or(0, |places| places.all.len())
     }
 
+    #[inline]
     pub(super) fn ready_len(&self) -> usize {
-        self.stages[Stage::Ready as usize].len()
+        self.0.as_ref().map_or(0, |places| places.stages[Stage::Ready as usize].len())
     }
 
     #[inline]
     pub(super) fn get(&self, pos: RegionPos) -> Option<T> {
-        self.places.get(&pos).map(|place| place.value)
+        Some(self.0.as_ref()?.all.get(&pos)?.value)
     }
 
     #[inline]
     pub(super) fn get_mut(&mut self, pos: RegionPos) -> Option<&mut T> {
-        self.places.get_mut(&pos).map(|place| &mut place.value)
+        Some(&mut self.0.as_mut()?.all.get_mut(&pos)?.value)
     }
 
     /// A region that is new to the line starts at `stage`.
     pub(super) fn enter(&mut self, pos: RegionPos, stage: Stage) -> &mut T {
-        let place = self.places.entry(pos).or_insert_with(|| {
-            self.next_order += 1;
-            self.stages[stage as usize].insert(self.next_order, pos);
-            Place { value: T::default(), order: self.next_order, stage }
+        let Places { all, stages, next_order } = &mut **self.0.get_or_insert_default();
+        let place = all.entry(pos).or_insert_with(|| {
+            *next_order += 1;
+            stages[stage as usize].insert(*next_order, pos);
+            Place { value: T::default(), order: *next_order, stage }
         });
         &mut place.value
     }
 
     pub(super) fn remove(&mut self, pos: RegionPos) {
-        let Some(place) = self.places.remove(&pos) else { return };
-        if let Some(stage) = self.stages.get_mut(place.stage as usize) {
+        let Some(places) = &mut self.0 else { return };
+        if let Some(place) = places.all.remove(&pos)
+            && let Some(stage) = places.stages.get_mut(place.stage as usize)
+        {
             stage.remove(&place.order);
         }
-        // An idle viewer should not keep the memory of its largest request.
-        if self.places.is_empty() && self.places.capacity() > 64 {
-            *self = Self::default();
-        }
+        self.0.take_if(|places| places.all.is_empty());
     }
 
     /// Moves a region to `stage`, and returns whether it is in the line at all.
     pub(super) fn set_stage(&mut self, pos: RegionPos, stage: Stage) -> bool {
-        let Some(place) = self.places.get_mut(&pos) else { return false };
-        if let Some(old) = self.stages.get_mut(place.stage as usize) {
+        let Some(places) = &mut self.0 else { return false };
+        let Some(place) = places.all.get_mut(&pos) else { return false };
+        if let Some(old) = places.stages.get_mut(place.stage as usize) {
             old.remove(&place.order);
         }
-        if let Some(new) = self.stages.get_mut(stage as usize) {
+        if let Some(new) = places.stages.get_mut(stage as usize) {
             new.insert(place.order, pos);
         }
         place.stage = stage;
@@ -82,6 +89,7 @@ impl<T: Copy + Default> Line<T> {
     }
 
     /// Makes ready those of `regions` that are in the line, and returns whether there were any.
+    #[inline]
     pub(super) fn arrive(&mut self, regions: &[RegionPos]) -> bool {
         self.len() > self.ready_len()
             && regions.iter().filter(|&&pos| self.set_stage(pos, Stage::Ready)).count() > 0
@@ -89,14 +97,18 @@ impl<T: Copy + Default> Line<T> {
 
     /// The ready or the cold regions, in the order asked.
     pub(super) fn iter(&self, stage: Stage) -> impl Iterator<Item = (RegionPos, T)> {
-        self.stages[stage as usize].values().map(|pos| (*pos, self.places[pos].value))
+        self.0.iter().flat_map(move |places| {
+            places.stages[stage as usize].values().map(|pos| (*pos, places.all[pos].value))
+        })
     }
 
+    #[inline]
     pub(super) fn first(&self, stage: Stage) -> Option<RegionPos> {
-        self.stages[stage as usize].first_key_value().map(|(_, &pos)| pos)
+        self.0.as_ref()?.stages[stage as usize].first_key_value().map(|(_, &pos)| pos)
     }
 
+    #[inline]
     pub(super) fn has(&self, stage: Stage) -> bool {
-        !self.stages[stage as usize].is_empty()
+        self.0.as_ref().is_some_and(|places| !places.stages[stage as usize].is_empty())
     }
 }

@@ -1,26 +1,29 @@
 //! One viewer: what it has asked for, what it holds, and what it is owed.
 
+mod feed;
+mod hearing;
+mod holdings;
 mod line;
 mod loading;
 mod outbox;
 mod replies;
-mod seen;
+mod shelf;
 mod stale;
 mod wants;
 mod window;
 
+pub(super) use holdings::{Focus, Holdings};
 pub(super) use line::Stage;
 pub(super) use replies::Sources;
 
+use feed::Feed;
 use line::Line;
 use outbox::Outbox;
-use seen::{SeenChunks, SeenTiles};
 use stale::StaleMarks;
 use wants::Wants;
 use window::Window;
 
 use super::{BatcherConfig, RequestError};
-use crate::codec::PixelUpdate;
 use crate::geometry::{ChunkMask, ChunkPos, ChunkRect, RegionPos, RegionRect};
 use crate::hook::ViewerId;
 
@@ -31,13 +34,11 @@ pub(super) struct Viewer {
     id: ViewerId,
     window: Window,
     outbox: Outbox,
-    /// The number of the next announcement to send.
-    place: u64,
+    feed: Feed,
     chunks: Wants,
     tiles: Line<()>,
     stale: StaleMarks,
-    seen_chunks: SeenChunks,
-    seen_tiles: SeenTiles,
+    holdings: Holdings,
     range: ChunkRect,
     reads_batches: bool,
     last_asked_singly: bool,
@@ -60,12 +61,11 @@ impl Viewer {
             id,
             window: Window::new(config.window_bytes),
             outbox: Outbox::default(),
-            place,
+            feed: if config.nearby { Feed::Own(Default::default()) } else { Feed::Shared(place) },
             chunks: Wants::default(),
             tiles: Line::default(),
             stale: StaleMarks::default(),
-            seen_chunks: SeenChunks::default(),
-            seen_tiles: SeenTiles::default(),
+            holdings: Holdings::new(config.max_held_regions),
             range: ChunkRect::WORLD,
             reads_batches: false,
             last_asked_singly: false,
@@ -99,13 +99,14 @@ impl Viewer {
         &mut self.outbox
     }
 
-    pub(super) fn place(&self) -> u64 {
-        self.place
+    #[inline]
+    pub(super) fn holdings(&self) -> &Holdings {
+        &self.holdings
     }
 
-    /// Passes over the announcements before `place`, which the caller has made up for.
-    pub(super) fn skip_to(&mut self, place: u64) {
-        self.place = self.place.max(place);
+    #[inline]
+    pub(super) fn holdings_mut(&mut self) -> &mut Holdings {
+        &mut self.holdings
     }
 
     pub(super) fn range(&self) -> ChunkRect {
@@ -120,42 +121,46 @@ impl Viewer {
         self.reads_batches
     }
 
+    /// Whether a request for chunks of these regions can be taken now.
+    pub(super) fn admit_chunks(
+        &mut self,
+        masks: &[(RegionPos, ChunkMask)],
+        config: &BatcherConfig,
+    ) -> Result<(), RequestError> {
+        let new = masks.iter().filter(|(pos, _)| self.chunks.mask(*pos).is_empty());
+        self.block_unless(Blocked::Wants(new.count()), config)
+    }
+
     pub(super) fn want_chunks(
         &mut self,
         masks: &[(RegionPos, ChunkMask)],
         batched: bool,
-        config: &BatcherConfig,
         mut stage: impl FnMut(RegionPos) -> Stage,
-    ) -> Result<(), RequestError> {
-        self.admit(
-            masks.iter().filter(|(pos, _)| self.chunks.mask(*pos).is_empty()).count(),
-            config,
-        )?;
+    ) {
         for &(pos, mask) in masks {
             self.chunks.add(pos, mask, stage(pos));
-            self.seen_chunks.add(pos, mask);
+            self.holdings.add(pos, mask);
         }
         self.reads_batches |= batched;
         self.last_asked_singly = !batched;
-        Ok(())
+    }
+
+    pub(super) fn admit_tiles(
+        &mut self,
+        area: RegionRect,
+        config: &BatcherConfig,
+    ) -> Result<(), RequestError> {
+        let new = area.iter().filter(|&pos| self.tiles.get(pos).is_none());
+        self.block_unless(Blocked::Wants(new.count()), config)
     }
 
     pub(super) fn want_tiles(
         &mut self,
         area: RegionRect,
-        config: &BatcherConfig,
         mut stage: impl FnMut(RegionPos) -> Stage,
-    ) -> Result<(), RequestError> {
-        self.admit(area.iter().filter(|&pos| self.tiles.get(pos).is_none()).count(), config)?;
-        for pos in area.iter() {
-            self.tiles.enter(pos, stage(pos));
-            self.seen_tiles.add(pos);
-        }
-        Ok(())
-    }
-
-    fn admit(&mut self, new_regions: usize, config: &BatcherConfig) -> Result<(), RequestError> {
-        self.block_unless(Blocked::Wants(new_regions), config)
+    ) {
+        area.iter().for_each(|pos| _ = self.tiles.enter(pos, stage(pos)));
+        self.holdings.add_tiles(area);
     }
 
     /// An edit of a chunk that the viewer awaits puts the answer into its outbox, which needs room.
@@ -204,32 +209,16 @@ impl Viewer {
 
     /// Notes a chunk that it was sent without asking, and may now hold.
     pub(super) fn note_sent(&mut self, pos: ChunkPos) {
-        self.seen_chunks.add(pos.region(), ChunkMask::from(pos.index()));
-    }
-
-    /// Makes up for a chunk's announcement, which this viewer will not get.
-    pub(super) fn miss_chunk(&mut self, pos: ChunkPos) {
-        self.stale.miss(pos);
-    }
-
-    /// Makes up for a pixel's announcement, which this viewer will not get.
-    pub(super) fn miss_pixel(&mut self, pixel: PixelUpdate) {
-        match pixel.player == self.id.0 {
-            true => self.stale.miss_own(pixel.pos),
-            false => self.miss_chunk(pixel.pos.chunk()),
-        }
-    }
-
-    #[inline]
-    pub(super) fn is_too_stale(&self, config: &BatcherConfig) -> bool {
-        self.stale.missed() > config.max_stale_chunks
+        self.holdings.add(pos.region(), ChunkMask::from(pos.index()));
     }
 
     /// Has the chunks and tiles of `area` that it may hold sent again. Returns false if they are
     /// too many to list.
     pub(super) fn resend(&mut self, area: ChunkRect) -> bool {
-        let tiles = self.seen_tiles.within(area.regions(), MAX_RESENT_TILES);
-        let Some((chunks, tiles)) = self.seen_chunks.within(area).zip(tiles) else { return false };
+        let tiles = self.holdings.tiles_within(area.regions(), MAX_RESENT_TILES);
+        let Some((chunks, tiles)) = self.holdings.chunks_within(area).zip(tiles) else {
+            return false;
+        };
         chunks.into_iter().for_each(|(pos, mask)| self.stale.excuse(pos, mask));
         tiles.into_iter().for_each(|pos| _ = self.tiles.enter(pos, Stage::Ready));
         true

@@ -43,13 +43,13 @@ impl Sources<'_> {
             }
         }
         let update = loop {
-            if let Some(message) = viewer.outbox.pop(viewer.place) {
+            if let Some(message) = viewer.outbox.pop(viewer.place(self.log)) {
                 return Some(message);
             }
-            let Some(announcement) = self.log.get(viewer.place) else { break self.resend(viewer) };
-            viewer.place += 1;
-            if let Some(message) = announcement.forward(viewer, self.hooks) {
-                break Some(message);
+            match viewer.hear(self.log, self.hooks) {
+                Some(None) => {}
+                Some(message) => break message,
+                None => break self.resend(viewer),
             }
         };
         viewer.update_streak =

@@ -7,6 +7,9 @@ use crate::batcher::cache::Cache;
 use crate::canvas::Region;
 use crate::geometry::{ChunkMask, ChunkPos, PixelPos, RegionPos};
 
+/// At about 130 bytes each. All that a viewer is known to hold fits, beside some that it does not.
+const MAX_REGIONS: usize = 5_120;
+
 #[derive(Default)]
 pub(super) struct StaleMarks {
     marks: Wants,
@@ -25,9 +28,11 @@ impl StaleMarks {
         self.marks.line_mut()
     }
 
-    /// The chunks that count against the viewer.
-    pub(super) fn missed(&self) -> usize {
-        self.marks.chunks().saturating_sub(self.excused)
+    /// Whether more than `limit` chunks count against the viewer, or the marks take too much memory.
+    #[inline]
+    pub(super) fn is_over(&self, limit: usize) -> bool {
+        self.marks.chunks().saturating_sub(self.excused) > limit
+            || self.marks.line().len() + self.unconfirmed.len() / 2 > MAX_REGIONS
     }
 
     pub(super) fn miss(&mut self, pos: ChunkPos) {
@@ -52,7 +57,11 @@ impl StaleMarks {
     ) -> Option<(&'a Region, u8, Option<ChunkMask>)> {
         let (region, index) = self.marks.take_cached(cache)?;
         self.excused = self.excused.min(self.marks.chunks());
-        Some((region, index, self.unconfirmed.remove(&region.pos().chunk(index))))
+        let drawn = self.unconfirmed.remove(&region.pos().chunk(index));
+        if self.unconfirmed.is_empty() {
+            self.unconfirmed.shrink_to(16);
+        }
+        Some((region, index, drawn))
     }
 
     /// Removes a region's marks, and returns whether it had any.

@@ -1,7 +1,7 @@
 //! What viewers and the host do to the Batcher.
 
 use chunkwire::batcher::{Event, Protection, Refusal, RequestError};
-use chunkwire::{ChunkPos, ChunkRect, RegionRect, ViewerId};
+use chunkwire::{ChunkPos, ChunkRect, RegionPos, RegionRect, ViewerId};
 
 use super::model::{self, Change, Op};
 use super::monitor::Monitor;
@@ -29,7 +29,7 @@ impl Simulation {
             self.viewers.insert(
                 id,
                 Viewer {
-                    monitor: Monitor::new(id),
+                    monitor: Monitor::new(id, self.limits.nearby),
                     browser,
                     pipe,
                     held,
@@ -51,7 +51,16 @@ impl Simulation {
             fogged.insert(viewer, self.model.serial);
         }
         drop(fogged);
-        self.batcher.resend(viewer, ChunkRect::new(-16, -16, 32, 32).unwrap());
+        self.batcher.resend(viewer, ChunkRect::new(-16, -16, 32, 33 * 16).unwrap());
+    }
+
+    pub fn point(&mut self, id: ViewerId, row: i32) {
+        let (cursor, monitor) =
+            (RegionPos::new(-1, row).unwrap(), &mut self.viewers.get_mut(&id).unwrap().monitor);
+        self.batcher.set_cursor(id, cursor);
+        if monitor.gaze.as_mut().is_some_and(|gaze| gaze.point(cursor, self.model.serial)) {
+            self.count("return");
+        }
     }
 
     pub fn act(&mut self, viewer: ViewerId) {
@@ -67,9 +76,10 @@ impl Simulation {
                 (0..rng.usize(1..12)).map(|_| all[rng.usize(..all.len())]).collect(),
             ),
             0..7 => Action::Ask(chunk),
-            7..9 => Action::AskTiles(
-                RegionRect::from(chunk.region()).union(all[rng.usize(..all.len())].region().into()),
-            ),
+            7..9 => {
+                let other = RegionPos::new(rng.i32(-2..0), chunk.region().y()).unwrap();
+                Action::AskTiles(RegionRect::from(chunk.region()).union(other.into()))
+            }
             9..14 => {
                 Action::Edit(chunk, Change::Pixel(rng.choice([0, 1, 200]).unwrap()), rng.bool())
             }
@@ -121,6 +131,13 @@ impl Simulation {
             return self.count(what);
         }
         viewer.monitor.sent_batch |= matches!(action, Action::AskBatch(_));
+        let regions: Vec<_> = match action {
+            Action::AskTiles(area) => area.iter().collect(),
+            _ => asked.iter().map(|pos| pos.region()).collect(),
+        };
+        if let Some(gaze) = viewer.monitor.gaze.as_mut().filter(|_| !regions.is_empty()) {
+            gaze.ask(regions, self.model.serial);
+        }
         for pos in asked {
             viewer.monitor.asked(pos, &self.model);
             viewer.browser.ask(pos);

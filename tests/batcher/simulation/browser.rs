@@ -43,8 +43,12 @@ impl Browser {
         }
     }
 
-    pub fn assert_converged(&self, shown: impl Fn(ChunkPos) -> Chunk) {
-        for (&pos, chunk) in &self.held {
+    pub fn assert_converged(
+        &self,
+        is_live: impl Fn(ChunkPos) -> bool,
+        shown: impl Fn(ChunkPos) -> Chunk,
+    ) {
+        for (&pos, chunk) in self.held.iter().filter(|(pos, _)| is_live(**pos)) {
             assert_eq!(
                 chunk.is_protected(),
                 shown(pos).is_protected(),

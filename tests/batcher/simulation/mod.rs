@@ -1,9 +1,10 @@
 //! Random viewers, edits and faults against a simple model, with all ten guarantees checked at
-//! every step. A failure prints its seed; `CHUNKWIRE_SEED=N` runs that one alone.
+//! every step. Every other run is `nearby`. A failure prints its seed; `CHUNKWIRE_SEED=N` runs that one alone.
 
 mod actions;
 mod browser;
 mod disk;
+mod gaze;
 mod model;
 mod monitor;
 mod outputs;
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use chunkwire::batcher::{BatcherConfig, CacheBudget, FlushId};
-use chunkwire::{Batcher, ViewerId};
+use chunkwire::{Batcher, ChunkPos, ViewerId};
 use fastrand::Rng;
 
 use crate::support::data;
@@ -31,6 +32,7 @@ struct Limits {
     window: usize,
     cache: usize,
     queued_edits: usize,
+    nearby: bool,
 }
 
 struct Viewer {
@@ -74,6 +76,7 @@ impl Simulation {
             window: pick(&[1, 2 << 10, 16 << 10]),
             cache: pick(&[0, 30 << 10, 1 << 20]),
             queued_edits: pick(&[1, 4, 256]),
+            nearby: seed % 2 == 1,
         };
         let config = BatcherConfig::default()
             .max_message_bytes(limits.message)
@@ -81,6 +84,8 @@ impl Simulation {
             .cache(CacheBudget::new(limits.cache))
             .max_queued_edits(limits.queued_edits)
             .max_wanted_regions(pick(&[1, 4, 4096]))
+            .nearby(limits.nearby)
+            .max_held_regions(if seed % 16 < 2 { 3 } else { 3584 })
             .max_queued_bytes(pick(&[1, 1 << 20]))
             .max_stale_chunks(pick(&[6, 65_536, 65_536]))
             .max_log_bytes(pick(&[0, 3 << 10, 1 << 20]))
@@ -108,7 +113,11 @@ impl Simulation {
             (2..3, Some(viewer)) => self.leave(viewer),
             (3..4, Some(viewer)) => self.toggle_fog(viewer),
             (4..5, _) => self.flushes.push((self.batcher.flush(), self.model.serial)),
-            (5..45, Some(viewer)) => self.act(viewer),
+            (5..9, Some(viewer)) => {
+                let row = self.rng.choice([-18, -17, -1, 15, 31, 47, 48, 900]).unwrap();
+                self.point(viewer, row);
+            }
+            (9..45, Some(viewer)) => self.act(viewer),
             (45..60, Some(viewer)) => {
                 let count =
                     if self.viewers[&viewer].slow { self.rng.usize(..2) } else { usize::MAX };
@@ -164,7 +173,9 @@ impl Simulation {
             assert!(viewer.held.is_none(), "guarantee 9: viewer {id} was never told to resume");
             viewer.monitor.assert_answered();
             let shown = |pos| self.fog.show(id, self.model.current(pos));
-            viewer.browser.assert_converged(shown);
+            let gaze = viewer.monitor.gaze.as_ref();
+            let is_live = |pos: ChunkPos| gaze.is_none_or(|gaze| gaze.is_live(pos.region()));
+            viewer.browser.assert_converged(is_live, shown);
         }
     }
 }
@@ -187,6 +198,12 @@ fn random_traffic_and_faults_keep_all_ten_guarantees() {
         let mut simulation = Simulation::new(seed, coverage);
         (0..400).for_each(|_| simulation.step());
         simulation.settle();
+        if simulation.limits.nearby {
+            // From the middle all is live, so whatever has been missed must now be made up for.
+            let viewers: Vec<_> = simulation.viewers.keys().copied().collect();
+            viewers.into_iter().for_each(|viewer| simulation.point(viewer, model::ROWS[1]));
+            simulation.settle();
+        }
         coverage = simulation.coverage;
     }
     println!("{coverage:#?}");
@@ -207,6 +224,7 @@ fn random_traffic_and_faults_keep_all_ten_guarantees() {
         "flushed",
         "flush failed",
         "fog",
+        "return",
     ];
     for what in needed.iter().filter(|_| only.is_none()) {
         assert!(

@@ -10,8 +10,11 @@ pub const BACKGROUND: Rgb = Rgb([200, 201, 202]);
 /// The world is small, so that requests and edits keep meeting.
 pub const INDICES: [u8; 4] = [0, 1, 63, 255];
 
+/// The middle row is just within reach of both others, which are out of each other's.
+pub const ROWS: [i32; 3] = [-1, 15, 31];
+
 pub fn regions() -> impl Iterator<Item = RegionPos> + Clone {
-    chunkwire::RegionRect::new(-2, -1, 3, 2).unwrap().iter()
+    ROWS.into_iter().flat_map(|y| [-2, -1].map(|x| RegionPos::new(x, y).unwrap()))
 }
 
 pub fn chunks() -> impl Iterator<Item = ChunkPos> + Clone {

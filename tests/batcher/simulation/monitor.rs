@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chunkwire::codec::{PixelUpdate, ServerPacket, TileRef};
 use chunkwire::{Chunk, ChunkPos, LodTile, PixelPos, RegionPos, Rgb, ViewerId};
 
+use super::gaze::Gaze;
 use super::model::{BACKGROUND, Change, Fog, INDICES, Model, Op, serial_of};
 use crate::support::client::{chunks_in, decode};
 
@@ -25,18 +26,30 @@ pub struct Monitor {
     tiles: BTreeMap<RegionPos, u32>,
     unconfirmed: BTreeSet<PixelPos>,
     last_heard: BTreeMap<ChunkPos, u32>,
+    /// `None` if it hears everything.
+    pub gaze: Option<Gaze>,
     pub sent_batch: bool,
     /// Who has had a message since this viewer last had one, while it had one due.
     pub passed_by: BTreeSet<ViewerId>,
 }
 
 impl Monitor {
-    pub fn new(id: ViewerId) -> Self {
+    pub fn new(id: ViewerId, nearby: bool) -> Self {
         let (reads, tiles, unconfirmed, last_heard, passed_by) = Default::default();
-        Self { id, reads, tiles, unconfirmed, last_heard, sent_batch: false, passed_by }
+        Self {
+            id,
+            reads,
+            tiles,
+            unconfirmed,
+            last_heard,
+            gaze: nearby.then(Gaze::default),
+            sent_batch: false,
+            passed_by,
+        }
     }
 
     pub fn asked(&mut self, pos: ChunkPos, model: &Model) {
+        self.gaze.iter_mut().for_each(|gaze| _ = gaze.held.insert(pos.region()));
         self.reads.push(Read {
             pos,
             after: model.serial,
@@ -119,6 +132,11 @@ impl Monitor {
 
     fn observe_chunk(&mut self, chunk: &Chunk, model: &Model, fog: &Fog) {
         let (pos, since) = (chunk.pos(), fog.since(self.id));
+        self.gaze.iter_mut().for_each(|gaze| _ = gaze.held.insert(pos.region()));
+        if !model.history.contains_key(&pos) {
+            // Past its limit, a viewer is taken to hold whole regions.
+            return assert_eq!(*chunk, Chunk::filled(pos, BACKGROUND));
+        }
         (0..=u8::MAX)
             .for_each(|index| self.assert_no_leak(pos.pixel(index), chunk.pixel(index), since));
         let veiled = Fog::hides(pos, 0) && chunk.pixel(0) == BACKGROUND;
@@ -162,6 +180,11 @@ impl Monitor {
         if pixel.player == self.id.0 {
             self.unconfirmed.remove(&pixel.pos);
         } else {
+            assert!(
+                self.gaze.as_ref().is_none_or(|gaze| gaze.may_hear(pos.region(), serial.unwrap())),
+                "viewer {} heard of {pos}, which is not live",
+                self.id
+            );
             assert!(
                 self.last_heard.insert(pos, serial.unwrap()) < serial,
                 "guarantee 4: pixels of {pos} out of order"
