@@ -1,4 +1,4 @@
-//! Many viewers that pan, zoom and draw in one world of a server on this machine.
+//! Many viewers that point, pan, zoom and draw in one world of a server on this machine.
 //!
 //! ```text
 //! cargo run --release --example load_generator -- 127.0.0.1:13374 --viewers 1000 --edits 2000
@@ -27,7 +27,7 @@ use viewer::{Plan, Viewer};
 /// Lets each viewer's quota, which starts empty, fill a little.
 const LEAD_IN: Duration = Duration::from_millis(500);
 
-/// Loads a server on this machine with viewers that pan, zoom and draw.
+/// Loads a server on this machine with viewers that point, pan, zoom and draw.
 ///
 /// The viewers are ordinary users, unless CHUNKWIRE_ADMIN_PASSWORD is set. It is needed to draw
 /// faster than the quota allows, or on protected chunks.
@@ -48,6 +48,12 @@ struct Options {
     /// Pixel edits a second, of all viewers together
     #[arg(long, default_value_t = 200, value_parser = value_parser!(u32).range(..=100_000))]
     edits: u32,
+    /// The percentage of viewers whose mouse moves all the time, which sends 20 cursors a second
+    #[arg(long, default_value_t = 25, value_parser = value_parser!(u32).range(..=100))]
+    movers: u32,
+    /// The server has --nearby, so compare only the chunks near each viewer's cursor
+    #[arg(long)]
+    nearby: bool,
     /// How long to run, once all viewers have joined
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u64).range(1..=3600))]
     seconds: u64,
@@ -82,9 +88,12 @@ async fn main() -> Result<()> {
         edit_every: Duration::from_secs(options.viewers.into()).checked_div(options.edits),
         move_every: (options.move_every_ms > 0)
             .then(|| Duration::from_millis(options.move_every_ms.into())),
+        points: false,
+        is_nearby: options.nearby,
     };
     let mut viewers = Vec::new();
     for number in 1..=options.viewers {
+        let plan = Plan { points: 100 * number <= options.movers * options.viewers, ..plan };
         let joining = Viewer::join(options.server, options.world, password.as_deref(), plan);
         let viewer = within(patience, joining).await;
         viewers.push(viewer.with_context(|| format!("viewer {number} could not join"))?);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use chunkwire::codec::{ClientPacket, Cursor, PixelUpdate, ServerPacket};
 use chunkwire::view::{ViewConfig, ViewLoader};
-use chunkwire::{Edit, PixelPos, PixelRect, Rgb, WorldName};
+use chunkwire::{Chunk, Edit, PixelPos, PixelRect, Rgb, WorldName};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::client::Client;
@@ -17,8 +17,12 @@ const SCREEN: [f64; 2] = [1280.0, 720.0];
 const ZOOMS: [f64; 8] = [0.125, 2.0, 4.0, 4.0, 8.0, 8.0, 16.0, 16.0];
 /// A little more than the largest of those views.
 const MEMORY_BYTES: usize = 1280 << 10;
-/// A server takes pixels from within 4 chunks of the cursor.
+/// How far from the middle of the screen a viewer points and draws, in pixels.
 const REACH: i32 = 32;
+/// A browser sends its cursor this often while the mouse moves.
+const POINT_EVERY: Duration = Duration::from_millis(50);
+/// A server with `--nearby` keeps a viewer up to date within this many regions of its cursor.
+const LIVE_REGIONS: u32 = 16;
 /// A viewer that hears nothing for this long has caught up, or is worth comparing again.
 const QUIET: Duration = Duration::from_millis(200);
 
@@ -28,12 +32,16 @@ pub struct Plan {
     pub area: PixelRect,
     pub edit_every: Option<Duration>,
     pub move_every: Option<Duration>,
+    /// Whether its mouse moves all the time.
+    pub points: bool,
+    pub is_nearby: bool,
 }
 
 pub struct Viewer {
     client: Client,
     plan: Plan,
     middle: PixelPos,
+    cursor: PixelPos,
     zoom: f64,
     /// Since when the view has been incomplete.
     loading_since: Option<Instant>,
@@ -61,13 +69,13 @@ impl Viewer {
             );
         }
         let (min, max) = (plan.area.min(), plan.area.max());
+        let middle =
+            PixelPos::new(fastrand::i32(min.x()..=max.x()), fastrand::i32(min.y()..=max.y()))?;
         let mut viewer = Self {
             client,
             plan,
-            middle: PixelPos::new(
-                fastrand::i32(min.x()..=max.x()),
-                fastrand::i32(min.y()..=max.y()),
-            )?,
+            middle,
+            cursor: middle,
             zoom: 4.0,
             loading_since: None,
             unannounced: Vec::new(),
@@ -86,7 +94,8 @@ impl Viewer {
             every.map_or(end, |every| start + every.mul_f64(fastrand::f64()))
         };
         let (mut edit_at, mut move_at) = (first(self.plan.edit_every), first(self.plan.move_every));
-        let mut timer = std::pin::pin!(sleep_until(edit_at.min(move_at).min(end)));
+        let mut point_at = first(self.plan.points.then_some(POINT_EVERY));
+        let mut timer = std::pin::pin!(sleep_until(edit_at.min(move_at).min(point_at).min(end)));
         let mut acting = true;
         while acting || !self.unannounced.is_empty() || self.loading_since.is_some() {
             tokio::select! {
@@ -97,16 +106,20 @@ impl Viewer {
                     }
                 }
                 () = &mut timer, if acting => {
-                    if edit_at.min(move_at) >= end {
+                    let next = edit_at.min(move_at).min(point_at);
+                    if next >= end {
                         acting = false;
-                    } else if edit_at <= move_at {
+                    } else if next == edit_at {
                         self.draw().await?;
                         edit_at += self.plan.edit_every.unwrap_or_default();
-                    } else {
+                    } else if next == move_at {
                         self.wander().await?;
                         move_at += self.plan.move_every.unwrap_or_default();
+                    } else {
+                        self.point(self.near(REACH)?).await?;
+                        point_at = Instant::now() + POINT_EVERY;
                     }
-                    timer.as_mut().reset(edit_at.min(move_at).min(end));
+                    timer.as_mut().reset(edit_at.min(move_at).min(point_at).min(end));
                 }
             }
             self.client.flush().await?;
@@ -139,8 +152,15 @@ impl Viewer {
         Ok(PixelPos::new(pick(x, min.x(), max.x()), pick(y, min.y(), max.y()))?)
     }
 
+    async fn point(&mut self, pos: PixelPos) -> Result<()> {
+        self.cursor = pos;
+        let cursor = Cursor { x: pos.x() * 16, y: pos.y() * 16, color: Rgb::WHITE, tool: 0 };
+        self.client.queue(ClientPacket::Move(cursor)).await
+    }
+
     async fn draw(&mut self) -> Result<()> {
         let pos = self.near(REACH)?;
+        self.point(pos).await?;
         let mut color = Rgb([fastrand::u8(..), fastrand::u8(..), fastrand::u8(..)]);
         // A pixel that changes nothing would not be announced.
         if self.client.loader.pixel(pos) == Some(color) {
@@ -171,11 +191,20 @@ impl Viewer {
         let screen = PixelRect::clipped(x - width as i32 / 2, y - height as i32 / 2, width, height);
         let view = screen.and_then(|screen| screen.intersection(self.plan.area));
         self.client.loader.set_view(view.expect("the middle lies in the area"), self.zoom)?;
-        let cursor = Cursor { x: x * 16, y: y * 16, color: Rgb::WHITE, tool: 0 };
-        self.client.queue(ClientPacket::Move(cursor)).await
+        self.point(self.middle).await
     }
 
-    /// Reads on until every chunk that it holds equals that of `truth`.
+    /// The chunks that the server must keep up to date.
+    fn live_chunks(&self) -> impl Iterator<Item = &Chunk> {
+        let here = self.cursor.chunk().region();
+        self.client.loader.chunks().filter(move |chunk| {
+            let there = chunk.pos().region();
+            let distance = here.x().abs_diff(there.x()).max(here.y().abs_diff(there.y()));
+            !self.plan.is_nearby || distance <= LIVE_REGIONS
+        })
+    }
+
+    /// Reads on until every live chunk equals that of `truth`.
     pub async fn verify(mut self, truth: Arc<ViewLoader>, patience: Duration) -> Result<Self> {
         let deadline = Instant::now() + patience;
         loop {
@@ -184,8 +213,7 @@ impl Viewer {
             {
                 self.client.handle(&message?)?;
             }
-            let differing =
-                self.client.loader.chunks().find(|held| truth.chunk(held.pos()) != Some(held));
+            let differing = self.live_chunks().find(|held| truth.chunk(held.pos()) != Some(held));
             let Some(pos) = differing.map(|chunk| chunk.pos()) else { return Ok(self) };
             let id = self.client.id;
             ensure!(
@@ -196,7 +224,7 @@ impl Viewer {
     }
 
     pub fn chunks_held(&self) -> usize {
-        self.client.loader.chunks().len()
+        self.live_chunks().count()
     }
 
     pub fn bytes_received(&self) -> u64 {
