@@ -5,12 +5,11 @@ import { test } from "node:test";
 
 import { joinAdmin, joinBot } from "../support/bot.mjs";
 import { eventually } from "../support/server.mjs";
-import { reaches, setUp, shows, showsImage } from "./browser.mjs";
+import { setUp } from "./browser.mjs";
+import { drag, say } from "./doing.mjs";
+import { RED, WHITE, reaches, reads, shows, showsImage, texts, warns } from "./seeing.mjs";
 
 const { server, open } = setUp(() => {});
-
-const WHITE = [255, 255, 255];
-const RED = [0xe4, 0x3b, 0x44];
 
 /** Opens an empty world, with pixel (-1000, -2000) at (400, 300) and 8 screen pixels to each. */
 async function openEmpty(t, world, options) {
@@ -22,16 +21,11 @@ async function openEmpty(t, world, options) {
 const isStored = (world, x, y, color) =>
   eventually(async () => assert.deepEqual(await server.storedPixel(world, x, y), color));
 
-const warns = (page, text) => page.locator("#notice", { hasText: text }).waitFor();
-
 test("a stroke longer than the quota is stored whole, and others see it", async (t) => {
   const watcher = await openEmpty(t, "stroke");
   const page = await openEmpty(t, "stroke");
-  await page.getByTitle("red").click();
-  await page.mouse.move(164, 204);
-  await page.mouse.down();
-  await page.mouse.move(636, 204);
-  await page.mouse.up();
+  await page.click("[title=red]");
+  await drag(page, [164, 204], [636, 204]);
   await shows(watcher, 636, 206, RED);
   await eventually(async () => {
     const { data } = await server.stored("stroke", [-1031, -2012, 62, 1]);
@@ -43,30 +37,26 @@ test("a stroke longer than the quota is stored whole, and others see it", async 
 
 test("any colour can be drawn, by a tap or by keys", async (t) => {
   const page = await openEmpty(t, "tap", { hasTouch: true });
-  await page.fill("#color", "#123456");
+  await page.$eval("#color", (picker) => {
+    picker.value = "#123456";
+    picker.dispatchEvent(new Event("input"));
+  });
   await page.touchscreen.tap(404 + 80, 304);
   await isStored("tap", -990, -2000, [0x12, 0x34, 0x56]);
   await page.focus("canvas");
-  await page.keyboard.press("Shift+ArrowUp");
+  await page.keyboard.down("Shift");
+  await page.keyboard.press("ArrowUp");
+  await page.keyboard.up("Shift");
   await page.keyboard.press("Enter");
   await isStored("tap", -1000, -2001, [0x12, 0x34, 0x56]);
 });
 
 test("a pixel shows at once, and is taken back if the server never confirms it", async (t) => {
-  const intercept = async (page) => {
-    await page.clock.install();
-    await page.routeWebSocket(/./, (socket) => {
-      const real = socket.connectToServer();
-      socket.onMessage((message) => message.length === 11 || real.send(message));
-    });
-  };
-  const page = await openEmpty(t, "lost", { intercept });
-  await page.clock.pauseAt(Date.now() + 60_000);
+  const script = () => (window.onSend = (message) => message.length !== 11);
+  const page = await openEmpty(t, "lost", { script });
   await page.keyboard.press("d");
   await page.mouse.click(404, 304);
-  await page.clock.runFor(1500);
   await shows(page, 404, 304, RED);
-  await page.clock.runFor(1000);
   await shows(page, 404, 304, WHITE);
   await warns(page, "did not take");
 });
@@ -101,10 +91,9 @@ test("chat goes both ways, and stays text", async (t) => {
   const bot = await joinBot(t, server, "chat");
   const markup = `<img src="/x"><i>slanted</i> &amp; "quoted"`;
   bot.chat.send(markup);
-  assert.equal(await page.textContent("#log li"), `${bot.player.id}: ${markup}`);
-  assert.equal(await page.locator("#log img, #log i").count(), 0);
-  await page.fill("#say", "héllo");
-  await page.keyboard.press("Enter");
+  await reads(page, "#log li", `${bot.player.id}: ${markup}`);
+  assert.equal(await page.$("#log img, #log i"), null);
+  await say(page, "héllo");
   await eventually(() => assert.match(bot.chat.messages.at(-1), /^\d+: héllo$/));
 });
 
@@ -116,10 +105,9 @@ test("an admin's line and nick, the message of the day and a kick's reason stay 
   admin.chat.send(`1 <b>2</b> &lt; "3"`);
   const lines = ["<u>Welcome</u> &amp; enjoy", `(A) <i>Boss</i>: 1 <b>2</b> &lt; "3"`];
   await eventually(async () => {
-    assert.deepEqual(await page.locator("#log li").allTextContents(), lines);
+    assert.deepEqual(await texts(page, "#log li"), lines);
   });
-  await page.fill("#say", "hello");
-  await page.keyboard.press("Enter");
+  await say(page, "hello");
   const [id] = await eventually(() => [...admin.chat.messages.at(-1).match(/^\d+(?=: hello)/)]);
   admin.chat.send(`/kick ${id} Too <b>loud</b>.`);
   await warns(page, "Too <b>loud</b>.");

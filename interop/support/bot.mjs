@@ -36,5 +36,14 @@ export async function joinAdmin(test, server, world) {
     bot.chat.send(line);
     return eventually(() => assert.match(bot.chat.messages.at(-1), answer));
   };
+  /** Waits until a player's cursor rests on a pixel. */
+  bot.seesCursor = async (id, x, y) => {
+    // With --nearby, one sees only the cursors near one's own, in chunks that one holds.
+    bot.world.move(x, y);
+    await bot.world.requestChunk(x >> 4, y >> 4);
+    await eventually(() => {
+      assert.deepEqual([bot.players[id]?.x, bot.players[id]?.y].map(Math.floor), [x, y]);
+    });
+  };
   return bot;
 }

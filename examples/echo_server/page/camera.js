@@ -13,7 +13,7 @@ const DEFAULT_ZOOM = 2;
  */
 
 /** @type {(value: number, min: number, max: number) => number} */
-const clamp = (value, min, max) => Math.min(Math.max(value, min), max);
+export const clamp = (value, min, max) => Math.min(Math.max(value, min), max);
 
 /** @param {number} coordinate */
 export const intoWorld = (coordinate) => clamp(coordinate, -WORLD_EDGE, WORLD_EDGE - 1);

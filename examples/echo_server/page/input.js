@@ -16,7 +16,7 @@ const PINCH_SPEEDUP = 3;
  * @property {() => Tool} tool
  * @property {(tool: Tool) => void} setTool
  * @property {(from: Point, to: Point) => void} draw in the world's coordinates
- * @property {(x: number, y: number) => void} point likewise
+ * @property {(at: Point | undefined) => void} point on the screen, or else in the middle
  */
 
 /** @type {(a: Point, b: Point) => number} */
@@ -56,6 +56,7 @@ const listenToPointers = (canvas, camera, actions) => {
     const at = [event.clientX, event.clientY];
     canvas.setPointerCapture(event.pointerId);
     pressed.set(event.pointerId, at);
+    actions.point(at);
     if (pressed.size > 1 || event.button !== 0 || actions.tool() === "move") gesture = "pan";
     else gesture = event.pointerType === "touch" ? "undecided" : "draw";
     if (gesture === "draw") draw(at, at);
@@ -65,7 +66,7 @@ const listenToPointers = (canvas, camera, actions) => {
     /** @type {Point} */
     const to = [event.clientX, event.clientY];
     const from = pressed.get(event.pointerId);
-    actions.point(...camera.toWorld(...to));
+    actions.point(to);
     if (!from || (gesture === "undecided" && distance(from, to) < TOUCH_SLOP)) return;
     pressed.set(event.pointerId, to);
     const other = [...pressed].find(([id]) => id !== event.pointerId)?.[1];
@@ -113,6 +114,7 @@ const listenToKeys = (canvas, camera, actions) => {
     const action = keys[event.key.toLowerCase()];
     if (!action) return;
     event.preventDefault();
+    actions.point(undefined);
     action();
   });
 };

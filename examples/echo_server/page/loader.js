@@ -13,6 +13,11 @@ const MIN_ROOM = MAX_IN_FLIGHT / 4;
 const MIN_CHUNK_ZOOM = 0.2;
 const MAX_CHUNK_SHEETS = 640;
 const SPARE_SHEETS = 96;
+/** A server may tell only of edits within this many regions of the cursor or the latest request. */
+const LIVE_REACH = 16;
+/** Tiles on show are all asked for again after this long, and later the more they are. */
+const TILE_LIFE_MS = 3000;
+const TILE_LIFE_MS_EACH = 4;
 
 /** @param {Bounds} bounds */
 const area = ({ left, top, right, bottom }) => (right - left + 1) * (bottom - top + 1);
@@ -133,6 +138,10 @@ export class Loader {
   /** Whether `stats` describes a view that is still loading, or the next request starts one. */
   #timing = false;
   #moved = false;
+  #regions = { left: 0, top: 0, right: 0, bottom: 0 };
+  /** The view that the latest request keeps live, if one does. */
+  #liveView = "";
+  #tilesExpired = performance.now();
 
   /** @param {(packet: import("./protocol.js").Packet) => void} send */
   constructor(send) {
@@ -151,6 +160,7 @@ export class Loader {
   /** @param {import("./camera.js").Camera} camera */
   look(camera) {
     const regions = camera.visible(this.tiles.cellSize);
+    this.#regions = regions;
     const detailed = camera.zoom >= MIN_CHUNK_ZOOM && area(regions) <= MAX_CHUNK_SHEETS;
     this.#chunkWants.set(detailed ? camera.visible(this.chunks.cellSize) : undefined);
     this.#tileWants.set(camera.zoom < 1 || !detailed ? regions : undefined);
@@ -162,6 +172,7 @@ export class Loader {
   /** Sends as many requests as may be in flight. */
   ask() {
     while (this.#room >= MIN_ROOM && (this.#askForTiles() || this.#askForChunks())) {
+      this.#liveView = "";
       if (this.#moved && !this.#timing) {
         this.stats = new Stats();
         this.#timing = true;
@@ -169,6 +180,21 @@ export class Loader {
     }
     if (this.#timing) this.stats.milliseconds = performance.now() - this.stats.started;
     if (this.complete) this.#timing = this.#moved = false;
+  }
+
+  /** Makes the latest request one for the middle of a view that is too wide for the cursor's reach. */
+  keepLive() {
+    const { left, top, right, bottom } = this.#regions;
+    const [view, spans] = [JSON.stringify(this.#regions), [right - left, bottom - top]];
+    if (!this.detailed || !this.complete || view === this.#liveView) return;
+    this.#liveView = view;
+    if (Math.max(...spans) <= LIVE_REACH) return;
+    const [x, y] = spans.map((span) => Math.min(span >> 1, LIVE_REACH));
+    this.send(tileRequest(left + x, top + y, spans[0] + 1 - 2 * x, spans[1] + 1 - 2 * y));
+  }
+
+  get tileAgeMs() {
+    return performance.now() - this.#tilesExpired;
   }
 
   get #room() {
@@ -256,9 +282,14 @@ export class Loader {
     if (this.tiles.holds(x, y)) this.#staleTiles.set(key(x, y), [x, y]);
   };
 
-  /** No server announces tiles, so those that are on show are asked for again after edits. */
+  /** No server announces tiles, and not all tell of edits under them, so they are asked for again. */
   refreshTiles() {
-    if (this.detailed || this.#staleTiles.size === 0) return false;
+    const isOld = this.complete && this.tileAgeMs > TILE_LIFE_MS + TILE_LIFE_MS_EACH * area(this.#regions);
+    if (this.detailed || (!isOld && this.#staleTiles.size === 0)) return false;
+    if (isOld) {
+      this.tiles.expireAll();
+      this.#tilesExpired = performance.now();
+    }
     for (const [x, y] of this.#staleTiles.values()) this.tiles.expire(x, y);
     this.#staleTiles.clear();
     this.#tileWants.restart();

@@ -2,6 +2,7 @@
 
 import { Camera } from "./camera.js";
 import { Connection } from "./connection.js";
+import { Cursor } from "./cursor.js";
 import { listen } from "./input.js";
 import { Loader } from "./loader.js";
 import { Chat, Notice, Toolbar, element, setText, showStats } from "./panels.js";
@@ -9,7 +10,7 @@ import { Pen } from "./pen.js";
 import { Captcha, decode, decodeText, isWorldName, join } from "./protocol.js";
 import { render } from "./render.js";
 
-const PEN_TICK_MS = 66;
+const TICK_MS = 66;
 const TILE_REFRESH_MS = 2000;
 /** Browsers refuse frequent changes to their history. */
 const URL_DELAY_MS = 250;
@@ -33,7 +34,8 @@ const notice = new Notice();
 const connection = new Connection(url, onMessage, onClose);
 const camera = new Camera(onCameraChange);
 const loader = new Loader((packet) => connection.send(packet));
-const pen = new Pen(loader.chunks, (packet) => connection.send(packet), notice.warn);
+const cursor = new Cursor(camera, (packet) => connection.send(packet));
+const pen = new Pen(loader.chunks, cursor, (packet) => connection.send(packet), notice.warn);
 const toolbar = new Toolbar(camera, pen);
 const chat = new Chat((line) => {
   if (player !== undefined) connection.send(`${line}\n`);
@@ -50,6 +52,7 @@ const handlers = {
     player = id;
     notice.status = "";
     loader.reset();
+    cursor.reset();
   },
   rank(rank) {
     pen.rank = chat.rank = rank;
@@ -111,6 +114,14 @@ function frame() {
   document.body.dataset.state = player === undefined ? "offline" : state;
 }
 
+function tick() {
+  if (player === undefined) return;
+  if (pen.tick()) redraw();
+  cursor.tick(pen.color);
+  loader.keepLive();
+  setText("age", loader.detailed ? "" : `Overview, ${Math.round(loader.tileAgeMs / 1000)} s old`);
+}
+
 function resize() {
   ({ width: camera.width, height: camera.height } = canvas.getBoundingClientRect());
   onCameraChange();
@@ -119,7 +130,7 @@ function resize() {
 listen(canvas, camera, {
   tool: () => toolbar.tool,
   setTool: toolbar.setTool,
-  point: pen.point,
+  point: cursor.point,
   draw(from, to) {
     if (loader.detailed) pen.line(from, to);
     else notice.warn("Zoom in to draw.");
@@ -128,7 +139,7 @@ listen(canvas, camera, {
 });
 addEventListener("resize", resize);
 addEventListener("hashchange", () => (camera.hash = location.hash));
-setInterval(() => player !== undefined && pen.tick() && redraw(), PEN_TICK_MS);
+setInterval(tick, TICK_MS);
 setInterval(() => loader.refreshTiles() && redraw(), TILE_REFRESH_MS);
 
 document.title = `${world} · chunkwire`;

@@ -12,6 +12,7 @@ pub fn asset(path: &str) -> Option<(&'static str, &'static [u8])> {
         "/-/style.css" => (CSS, include_bytes!("style.css")),
         "/-/camera.js" => (JAVASCRIPT, include_bytes!("camera.js")),
         "/-/connection.js" => (JAVASCRIPT, include_bytes!("connection.js")),
+        "/-/cursor.js" => (JAVASCRIPT, include_bytes!("cursor.js")),
         "/-/input.js" => (JAVASCRIPT, include_bytes!("input.js")),
         "/-/layer.js" => (JAVASCRIPT, include_bytes!("layer.js")),
         "/-/loader.js" => (JAVASCRIPT, include_bytes!("loader.js")),

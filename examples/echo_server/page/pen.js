@@ -1,9 +1,8 @@
 // The user's own pixels. Each shows at once, is sent when the quota allows, and is taken back
 // unless the server confirms it.
 
-import { intoWorld } from "./camera.js";
 import { key } from "./layer.js";
-import { Rank, move, setPixel } from "./protocol.js";
+import { Rank, setPixel } from "./protocol.js";
 
 const CONFIRM_MS = 2000;
 const MAX_PENDING = 256;
@@ -21,15 +20,15 @@ export class Pen {
    */
   pending = new Map();
   #bucket = { size: 0, perMs: 0, tokens: 0, filled: 0 };
-  /** @type {[number, number] | undefined} */
-  #pointer;
 
   /**
    * @param {import("./layer.js").Layer} chunks
+   * @param {import("./cursor.js").Cursor} cursor
    * @param {(packet: import("./protocol.js").Packet) => void} send
    * @param {(text: string) => void} warn
    */
-  constructor(chunks, send, warn) {
+  constructor(chunks, cursor, send, warn) {
+    this.cursor = cursor;
     this.chunks = chunks;
     this.send = send;
     this.warn = warn;
@@ -40,14 +39,6 @@ export class Pen {
     const size = Math.ceil(amount * QUOTA_MARGIN);
     const perMs = seconds === 0 ? Infinity : (amount * QUOTA_MARGIN) / (seconds * 1000);
     this.#bucket = { size, perMs, tokens: 0, filled: performance.now() };
-  };
-
-  /**
-   * Notes where the user points, for others to see.
-   * @type {(x: number, y: number) => void}
-   */
-  point = (x, y) => {
-    this.#pointer = [intoWorld(x), intoWorld(y)];
   };
 
   /** @type {(from: number[], to: number[]) => void} */
@@ -95,8 +86,6 @@ export class Pen {
       if (this.chunks.pixel(x, y) !== color) this.warn("The server did not take a pixel.");
     }
     this.#flush();
-    if (this.#pointer) this.send(move(...this.#pointer, this.color));
-    this.#pointer = undefined;
     return this.pending.size < before;
   }
 
@@ -104,8 +93,7 @@ export class Pen {
     for (const mark of this.pending.values()) {
       if (mark.sent !== undefined) continue;
       if (!this.#spend()) return;
-      // The server takes a pixel only from near the sender's cursor.
-      this.send(move(mark.x, mark.y, mark.color));
+      this.cursor.reach(mark.x, mark.y, mark.color);
       this.send(setPixel(mark.x, mark.y, mark.color));
       mark.sent = performance.now();
     }
