@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::hooks::Hooks;
 use super::viewer::Viewer;
+use crate::canvas::wire::CHUNK_OPCODE;
 use crate::codec::server::{PIXEL_UPDATE_BYTES, UPDATE_HEADER_BYTES};
 use crate::codec::{Codec, PixelUpdate, ServerPacket, WorldUpdate};
 use crate::geometry::{ChunkPos, RegionPos};
@@ -32,6 +33,14 @@ impl Announcement {
     #[inline]
     pub(super) fn of_pixels(pixels: &[PixelUpdate]) -> Self {
         Self { message: pixels_message(pixels), subject: Subject::Pixels(OnceCell::new()) }
+    }
+
+    /// The chunk whose pixels it carries. A client can take it for the answer to a request.
+    pub(super) fn whole_chunk(&self) -> Option<ChunkPos> {
+        match self.subject {
+            Subject::Chunk(pos) if self.message[0] == CHUNK_OPCODE => Some(pos),
+            _ => None,
+        }
     }
 
     /// Gives a viewer stale marks in its place.
@@ -72,9 +81,9 @@ impl Announcement {
                 viewer.miss_chunk(*pos);
                 None
             }
-            // A client can take this for its answer, so a change of rule must send it again.
-            Subject::Chunk(pos) => {
-                viewer.note_sent(*pos);
+            // A change of rule must send it again.
+            Subject::Chunk(_) => {
+                self.whole_chunk().into_iter().for_each(|pos| viewer.note_sent(pos));
                 Some(self.message.clone())
             }
             Subject::Pixels(regions)

@@ -51,6 +51,14 @@ impl Batcher {
         };
         let others = self.audience.of(pos.region(), pos.index().into()).filter(|&id| id != author);
         let hearers = others.filter(is_live).chain([author]).collect();
+        if !is_live(&author)
+            && let Some(viewer) = self.viewers.get_mut(author)
+        {
+            viewer.note_edit_out_of_sight(&self.log);
+            // It must hear of whatever follows a chunk that it gets.
+            announcement.whole_chunk().into_iter().for_each(|pos| viewer.note_sent(pos));
+            self.note_holdings(author);
+        }
         self.tell(hearers, Some(announcement));
     }
 
@@ -75,6 +83,7 @@ impl Batcher {
                 if let Some(author) = self.viewers.get_mut(ViewerId(pixel.player))
                     && !author.holdings().live(region).contains(index(pixel))
                 {
+                    author.note_edit_out_of_sight(&self.log);
                     hearers.extend(author.gather(*pixel).then_some(author.id()));
                 }
             }

@@ -27,7 +27,7 @@ impl Batcher {
         let count = self.viewers.len();
         if self.config.nearby
             && let Some((viewer, on)) = self.viewers.get_mut(id).zip(on())
-            && (!viewer.focus(focus, on, (&mut self.stamps, count))
+            && (!viewer.focus(focus, on, (&mut self.stamps, count), &self.log)
                 || viewer.is_too_stale(&self.config))
         {
             self.close_viewer(id, CloseReason::TooStale);

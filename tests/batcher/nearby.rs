@@ -91,3 +91,37 @@ fn viewers_that_hold_many_regions_or_more_than_are_listed_still_hear_of_them() {
         assert!(back.iter().any(|chunk| chunk.pos() == held[0] && chunk.pixel(0) == BLUE));
     }
 }
+
+/// The first pixel of a chunk, for a client that applies all that it is sent.
+fn first_pixel(inbox: Inbox, pos: ChunkPos) -> Option<Rgb> {
+    inbox.0.into_iter().fold(None, |color, message| {
+        let one = Inbox(vec![message]);
+        let chunk = one.chunks().into_iter().find(|chunk| chunk.pos() == pos);
+        let pixel = one.pixels().into_iter().find(|pixel| pixel.pos == pos.pixel(0));
+        chunk.map(|chunk| chunk.pixel(0)).or(pixel.map(|pixel| pixel.color)).or(color)
+    })
+}
+
+#[test]
+fn a_slow_viewer_is_not_left_with_a_pixel_that_was_drawn_over_out_of_its_sight() {
+    for is_held in [true, false] {
+        let mut rig = rig(BatcherConfig::default().max_message_bytes(1 << 10))
+            .with_noise(region(0, 0).into());
+        let (busy, spot) = (at(0, 0), at(1, 0));
+        rig.warm(if is_held { square(2) } else { square(1) });
+        // Ann's queue has several messages' worth, and then her own pixel.
+        for seed in 1..6 {
+            rig.edit(BOB, Edit::Paste(busy, chunkwire::pattern::noise(busy, seed).pixels()));
+        }
+        rig.edit(ANN, Edit::SetPixel(spot.pixel(0), RED));
+        rig.advance(TICK);
+        rig.batcher.set_cursor(ANN, region(100, 0));
+        rig.ask_tiles(ANN, region(100, 0));
+        rig.edit(BOB, Edit::SetPixel(spot.pixel(0), BLUE));
+        rig.advance(TICK);
+        rig.batcher.set_cursor(ANN, region(0, 0));
+        rig.ask(ANN, if is_held { at(2, 2) } else { spot });
+        let [ann, _] = rig.settle();
+        assert_eq!(first_pixel(ann, spot), Some(BLUE), "held: {is_held}");
+    }
+}

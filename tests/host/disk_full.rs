@@ -35,7 +35,8 @@ fn edits_are_kept_then_refused_in_words_and_saved_once_there_is_room() {
     let (mut admin, mut kept) = (Client::admin(server.port, "main"), Vec::new());
     for pos in (100..).map(|x| at(x, 0)) {
         admin.edit(Edit::Paste(pos, noise(pos).pixels()));
-        match admin.next().unwrap() {
+        let is_cursor = |message: &Message| matches!(message, Message::Binary(it) if it[0] == 0x01);
+        match std::iter::repeat_with(|| admin.next().unwrap()).find(|it| !is_cursor(it)).unwrap() {
             Message::Text(text) => {
                 assert!(text.contains("refused") && text.contains("cannot save"), "{text}");
                 break;

@@ -1,6 +1,7 @@
 //! Cursors and chat in a room that is `nearby`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use chunkwire::batcher::BatcherConfig;
 use chunkwire::codec::{ChatFormat, ClientPacket, Message, ServerPacket};
@@ -8,6 +9,9 @@ use chunkwire::{ChunkPos, ChunkRect, ViewerId};
 
 use crate::support::client::decode;
 use crate::{ANN, BOB, Rig};
+
+/// The clock steps by exactly a tick, since late ticks are a sign of overload.
+const TICK_MILLIS: u64 = 67;
 
 /// A room, and the cursors that each client shows.
 struct Crowd {
@@ -17,7 +21,8 @@ struct Crowd {
 
 impl Crowd {
     fn new() -> Self {
-        Self { rig: Rig::with(BatcherConfig::default().nearby(true), ""), shown: BTreeMap::new() }
+        let config = BatcherConfig::default().nearby(true).tick(Duration::from_millis(TICK_MILLIS));
+        Self { rig: Rig::with(config, ""), shown: BTreeMap::new() }
     }
 
     fn ask(&mut self, id: ViewerId, area: ChunkRect) {
@@ -27,7 +32,7 @@ impl Crowd {
 
     /// Lets a tick pass, and returns each player's messages.
     fn tick(&mut self) -> BTreeMap<ViewerId, Vec<Message>> {
-        let inboxes = self.rig.wait(67);
+        let inboxes = self.rig.wait(TICK_MILLIS);
         for (id, inbox) in &inboxes {
             let shown = self.shown.entry(*id).or_default();
             for message in inbox.iter().filter(|message| matches!(message, Message::Binary(_))) {

@@ -22,6 +22,8 @@ pub(super) struct OwnFeed {
     bytes: usize,
     /// The pixels for the announcement that is being made.
     gathered: Vec<PixelUpdate>,
+    /// The announcements before this number may be older than an edit that it was not told of.
+    gap: u64,
 }
 
 impl Feed {
@@ -32,6 +34,20 @@ impl Feed {
             Self::Shared(place) => *place,
             Self::Own(own) => own.queue.front().map_or(log.end(), |&(number, _)| number),
         }
+    }
+
+    /// Notes that the announcements before number `end` may be older than edits that it misses.
+    pub(super) fn note_gap(&mut self, end: u64) {
+        if let Self::Own(own) = self {
+            own.gap = end.max(own.gap);
+        }
+    }
+
+    /// Whether replaying what is left of it over a chunk as it is now ends at that chunk.
+    #[inline]
+    pub(super) fn is_unbroken(&self) -> bool {
+        let Self::Own(own) = self else { return true };
+        own.queue.front().is_none_or(|&(number, _)| number >= own.gap)
     }
 }
 

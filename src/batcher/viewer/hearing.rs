@@ -75,8 +75,17 @@ impl Viewer {
         focus: Focus,
         on: RegionRect,
         stamps: (&mut Stamps, usize),
+        log: &Log,
     ) -> bool {
-        self.holdings.focus(focus, on, stamps, |pos, mask| self.stale.excuse(pos, mask))
+        self.holdings.focus(focus, on, stamps, |pos, mask| {
+            self.stale.excuse(pos, mask);
+            self.feed.note_gap(log.end());
+        })
+    }
+
+    /// Notes that its next announcement has an edit of its own in a chunk that is not live.
+    pub(in crate::batcher) fn note_edit_out_of_sight(&mut self, log: &Log) {
+        self.feed.note_gap(log.end() + 1);
     }
 
     /// Makes up for a chunk's announcement, which this viewer will not get.

@@ -34,9 +34,11 @@ impl Sources<'_> {
     /// time, so that a busy world cannot starve a slow viewer's requests.
     ///
     /// An answer may thus be newer than announcements that follow it. That is safe: replaying edits
-    /// in order over a chunk that already has them ends at the same chunk.
+    /// in order over a chunk that already has them ends at the same chunk. It is not safe if a later
+    /// edit went unannounced, so announcements from before such a gap are never passed.
     pub(in crate::batcher) fn next_message(&mut self, viewer: &mut Viewer) -> Option<Message> {
-        if viewer.update_streak >= self.cap && viewer.outbox.is_empty() {
+        if viewer.update_streak >= self.cap && viewer.outbox.is_empty() && viewer.feed.is_unbroken()
+        {
             viewer.update_streak = 0;
             if let Some(message) = self.answer(viewer).or_else(|| self.resend(viewer)) {
                 return Some(Message::Binary(message));

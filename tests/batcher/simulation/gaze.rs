@@ -10,7 +10,7 @@ use super::model;
 pub struct Gaze {
     cursor: Option<RegionPos>,
     latest_request: Vec<RegionPos>,
-    /// The regions of which it has asked for or been sent a chunk.
+    /// The regions of which it has asked for, been sent or itself replaced a chunk.
     pub held: BTreeSet<RegionPos>,
     /// For each region that is not live, the serial of the last edit before it ceased to be.
     left_at: BTreeMap<RegionPos, u32>,

@@ -141,7 +141,8 @@ impl Simulation {
         self.disk.heal();
         let mut quiet_since = self.now;
         for round in 0.. {
-            assert!(round < 2_000, "guarantee 1: it never settles");
+            // A viewer past its limit may get each region again, two messages a chunk, one a round.
+            assert!(round < 10_000, "guarantee 1: it never settles");
             self.drain();
             let ids: Vec<_> = self.viewers.keys().copied().collect();
             let idle = self.disk.is_idle()

@@ -75,6 +75,9 @@ impl Monitor {
                 read.newest.get_or_insert(before);
             }
         }
+        if let (Change::Paste | Change::Erase, Some(gaze)) = (op.change, &mut self.gaze) {
+            gaze.held.insert(op.chunk.region());
+        }
         if let Change::Pixel(index) = op.change
             && !Fog::hides(op.chunk, index)
         {
