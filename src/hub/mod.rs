@@ -14,6 +14,7 @@ mod lock;
 mod mailbox;
 mod open;
 mod registry;
+mod rest;
 mod state;
 mod tasks;
 mod timers;

@@ -14,7 +14,9 @@ use super::keeper::Keeper;
 use super::lock::{Guard, Lock};
 use super::mailbox::{Mailbox, Reply};
 use super::open::Open;
+use super::rest::Rest;
 use super::state::{Site, Stage, State};
+use super::timers::Alarm;
 use super::{Closed, LiveRoom, Shared, WorldHandle};
 use crate::batcher::{Batcher, Stats};
 use crate::canvas::WorldName;
@@ -32,6 +34,7 @@ pub(super) struct World {
     errands: Mutex<Vec<Errand>>,
     /// The calls of [`Self::nudge`] that no thread has seen to yet.
     nudges: AtomicUsize,
+    rest: Rest,
 }
 
 pub(super) enum Guest {
@@ -41,8 +44,8 @@ pub(super) enum Guest {
 
 impl World {
     pub(super) fn new(name: WorldName) -> Self {
-        let (guests, errands, nudges) = Default::default();
-        Self { name, state: Lock::new(State::default()), guests, errands, nudges }
+        let (guests, errands, nudges, rest) = Default::default();
+        Self { name, state: Lock::new(State::default()), guests, errands, nudges, rest }
     }
 
     pub(super) fn stats(&self) -> Stats {
@@ -151,11 +154,25 @@ impl World {
         let (world, shared) = (Arc::clone(self), Arc::clone(hub));
         hub.pacers.spawn(move || {
             let seen = world.nudges.load(SeqCst);
-            world.change(&shared, State::handle_timeout);
+            world.tick(&shared);
             if world.nudges.swap(0, SeqCst) != seen {
                 world.nudge(&shared);
             }
         });
+    }
+
+    /// Does what is due, unless the world rests. The sockets are written as the lock is let go.
+    fn tick(self: &Arc<Self>, hub: &Arc<Shared>) {
+        let begun = self.change(hub, |state, now| {
+            if let Some(end) = self.rest.end_after(now) {
+                hub.timers.set(end, Alarm::World(Arc::downgrade(self)));
+                return None;
+            }
+            state.handle_timeout(now);
+            let batcher = state.open()?.room.batcher();
+            batcher.is_nearby().then(|| (now, batcher.tick()))
+        });
+        begun.inspect(|&(start, interval)| self.rest.note_tick(start, start.elapsed(), interval));
     }
 
     pub(super) fn with_live_room<T>(
