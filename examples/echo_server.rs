@@ -37,7 +37,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use chunkwire::Rgb;
 use chunkwire::hub::Hub;
 #[cfg(feature = "moderation")]
 use chunkwire::moderation;
@@ -73,9 +72,9 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
 
     let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone()));
     let config = args.moderation()?.install(config);
-    let serves = args.serves();
+    let (serves, history) = (args.serves(), args.history);
     let hub = Arc::new(Hub::new(config, move |name| match serves(name) {
-        true => worlds.writer(name, Rgb::WHITE),
+        true => data::writer(&worlds, name, history),
         false => Err(StoreError::new(StoreErrorKind::Invalid, "another server has this world")),
     })?);
 

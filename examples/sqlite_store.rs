@@ -1,17 +1,21 @@
-//! A store of one's own: a world in an SQLite file, with one row for each region.
+//! A store of one's own: a world in an SQLite file, with one row for each region, and its history.
 //!
 //! ```sh
-//! cargo run --features testing --example sqlite_store -- world.sqlite   # draws one more pixel
-//! cargo test --features testing --example sqlite_store                  # the contract suite
+//! cargo run --features history,testing --example sqlite_store -- world.sqlite   # draws one more pixel
+//! cargo test --features history,testing --example sqlite_store                  # the contract suite
 //! ```
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use chunkwire::batcher::{BatcherConfig, Event, Protection};
+use chunkwire::history::{Archive, History, Part, Recorder};
 use chunkwire::store::{Loaded, Metadata, RegionUpdate, StoreError, StoreErrorKind};
-use chunkwire::{Batcher, ChunkPos, Edit, LodTile, Region, RegionPos, RegionStore, Rgb, ViewerId};
+use chunkwire::{
+    Batcher, Bytes, ChunkPos, Edit, LodTile, Region, RegionPos, RegionStore, Rgb, ViewerId,
+};
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
 /// The exclusive lock keeps a second writer out, and `FULL` syncs each commit. A tile comes first
@@ -22,6 +26,7 @@ const SETUP: &str = "
     PRAGMA synchronous = FULL;
     CREATE TABLE IF NOT EXISTS world (id INTEGER PRIMARY KEY, background BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS metadata (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS history (name TEXT PRIMARY KEY, bytes BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS regions (
         x INTEGER, y INTEGER, tile BLOB NOT NULL, pixels BLOB NOT NULL, PRIMARY KEY (x, y)
     );";
@@ -30,6 +35,7 @@ struct SqliteStore {
     /// `None` once closed.
     database: Mutex<Option<Connection>>,
     background: Rgb,
+    recorder: Recorder,
 }
 
 impl SqliteStore {
@@ -40,7 +46,11 @@ impl SqliteStore {
             database.execute_batch(SETUP)?;
             let color = database.query_row("SELECT background FROM world", [], |row| row.get(0));
             let background = color.optional()?.map_or(background_if_new, Rgb);
-            Ok(Self { database: Mutex::new(Some(database)), background })
+            Ok(Self {
+                database: Mutex::new(Some(database)),
+                background,
+                recorder: Recorder::default(),
+            })
         };
         open().map_err(|error| classify(error).with_place(path.display()))
     }
@@ -103,17 +113,7 @@ impl RegionStore for SqliteStore {
     }
 
     fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
-        // Compressing comes before the lock, so that loads do not wait for it.
-        let row = |RegionUpdate { region, .. }: &RegionUpdate| {
-            let pos = region.pos();
-            (pos.x(), pos.y(), region.tile().to_record(pos), region.to_record())
-        };
-        let rows: Vec<_> = updates.iter().map(row).collect();
-        self.write(|database| {
-            let mut replace =
-                database.prepare_cached("REPLACE INTO regions VALUES (?, ?, ?, ?)")?;
-            rows.into_iter().try_for_each(|row| replace.execute(row).map(drop))
-        })
+        self.recorder.save(self, updates)
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
@@ -144,9 +144,68 @@ impl RegionStore for SqliteStore {
         })
     }
 
+    fn history(&self) -> Result<History<'_>, StoreError> {
+        Ok(self.recorder.history(self))
+    }
+
     fn close(&self) -> Result<(), StoreError> {
+        let sealed = self.recorder.close(self);
         let database = self.database.lock().unwrap_or_else(PoisonError::into_inner).take();
-        database.map_or(Ok(()), |database| database.close().map_err(|(_, error)| classify(error)))
+        database
+            .map_or(Ok(()), |database| database.close().map_err(|(_, error)| classify(error)))
+            .and(sealed)
+    }
+}
+
+/// A store without history leaves this out, and writes its regions in `save`.
+impl Archive for SqliteStore {
+    fn list_parts(&self) -> Result<Vec<Part>, StoreError> {
+        let names: Vec<String> = self.with_database(|database| {
+            database.prepare("SELECT name FROM history")?.query_map([], |row| row.get(0))?.collect()
+        })?;
+        names.iter().map(|name| name.parse()).collect()
+    }
+
+    fn read_parts(&self, ranges: &[(Part, Range<u64>)]) -> Vec<Result<Bytes, StoreError>> {
+        let query = "SELECT substr(bytes, ? + 1, ?) FROM history WHERE name = ?";
+        let read = |(part, range): &(Part, Range<u64>)| {
+            let [start, length] =
+                [range.start, range.end - range.start].map(|it| it.min(1 << 30) as i64);
+            let row = (start, length, part.to_string());
+            self.with_database(|database| {
+                database.query_row(query, row, |row| row.get::<_, Vec<u8>>(0))
+            })
+            .map(Bytes::from)
+        };
+        ranges.iter().map(read).collect()
+    }
+
+    fn save_parts(
+        &self,
+        updates: &[RegionUpdate],
+        put: &[(Part, Bytes)],
+        delete: &[Part],
+    ) -> Result<(), StoreError> {
+        // Compressing comes before the lock, so that loads do not wait for it.
+        let row = |RegionUpdate { region, .. }: &RegionUpdate| {
+            let pos = region.pos();
+            (pos.x(), pos.y(), region.tile().to_record(pos), region.to_record())
+        };
+        let rows: Vec<_> = updates.iter().map(row).collect();
+        self.write(|database| {
+            for (part, bytes) in put {
+                database.execute(
+                    "REPLACE INTO history VALUES (?, ?)",
+                    (part.to_string(), &bytes[..]),
+                )?;
+            }
+            for part in delete {
+                database.execute("DELETE FROM history WHERE name = ?", [part.to_string()])?;
+            }
+            let mut replace =
+                database.prepare_cached("REPLACE INTO regions VALUES (?, ?, ?, ?)")?;
+            rows.into_iter().try_for_each(|row| replace.execute(row).map(drop))
+        })
     }
 }
 
@@ -154,7 +213,7 @@ impl RegionStore for SqliteStore {
 fn classify(error: rusqlite::Error) -> StoreError {
     let kind = match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy) => StoreErrorKind::InUse,
-        // With no code, a column held a value of the wrong type.
+        // With no code, a row was missing, or a column held a value of the wrong type.
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
             StoreErrorKind::Damaged
         }

@@ -48,6 +48,7 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
+//! | `history` | the module `history`: who drew what, the world as it was, and rollbacks |
 //! | `moderation` | the module `moderation`: commands, passwords, bans and limits for a public server |
 //! | `websocket` | the module `websocket`, which joins a hub to hyper or axum |
 //! | `s3` | `store::S3Store`, and `s3://` locations for [`store::Worlds`] |
@@ -70,6 +71,8 @@ pub mod batcher;
 mod canvas;
 pub mod codec;
 mod geometry;
+#[cfg(feature = "history")]
+pub mod history;
 pub mod hook;
 pub mod hub;
 #[cfg(feature = "moderation")]
@@ -112,6 +115,9 @@ mod pages {
     mod readme {}
     #[doc = include_str!("../docs/clients.md")]
     mod clients {}
+    #[cfg(feature = "history")]
+    #[doc = include_str!("../docs/history.md")]
+    mod history {}
     #[cfg(feature = "websocket")]
     #[doc = include_str!("../docs/hosting.md")]
     mod hosting {}

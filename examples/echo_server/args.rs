@@ -54,6 +54,9 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(1, 1024))]
     threads: usize,
 
+    /// Record who draws what in the worlds that are written, and keep that for this long
+    #[arg(long, value_name = "DAYS|forever", value_parser = retention, help_heading = "Moderation")]
+    pub history: Option<Retention>,
     /// Keep the bans from the whole server in this file [default: they last until a restart]
     #[arg(long, value_name = "FILE", help_heading = "Moderation")]
     bans: Option<PathBuf>,
@@ -99,6 +102,20 @@ enum Founders {
     Anybody,
     /// The others can only look at a world that does not exist
     Admins,
+}
+
+/// For how long history is kept, unless that is for ever.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "history"), expect(dead_code))]
+pub struct Retention(pub Option<Duration>);
+
+fn retention(text: &str) -> Result<Retention, &'static str> {
+    match (text.trim(), text.trim().parse::<u32>()) {
+        _ if !cfg!(feature = "history") => Err("this needs a build with --features history"),
+        (_, Ok(days @ 1..)) => Ok(Retention(Some(Duration::from_hours(24) * days))),
+        (word, _) if word.eq_ignore_ascii_case("forever") => Ok(Retention(None)),
+        _ => Err("expected a number of days from 1 up, or `forever`"),
+    }
 }
 
 fn password(variable: &str) -> String {

@@ -3,9 +3,12 @@
 use std::ffi::OsStr;
 use std::io::{Write, stderr};
 use std::path::Path;
+use std::sync::Arc;
 
-use chunkwire::store::{RegionUpdate, Worlds};
-use chunkwire::{Region, RegionRect, Rgb, pattern};
+use chunkwire::store::{RegionUpdate, StoreError, Worlds};
+use chunkwire::{Region, RegionRect, RegionStore, Rgb, WorldName, pattern};
+
+use crate::args::Retention;
 
 /// Opens `--data`, and says what is there.
 pub fn open(data: Option<&OsStr>) -> anyhow::Result<Worlds> {
@@ -38,6 +41,21 @@ pub fn open(data: Option<&OsStr>) -> anyhow::Result<Worlds> {
         Ok(()) => {}
     }
     Ok(worlds)
+}
+
+/// Opens a world to serve. One that has history goes on recording even without `--history`.
+#[cfg_attr(not(feature = "history"), expect(unused_variables))]
+pub fn writer(
+    worlds: &Worlds,
+    name: WorldName,
+    history: Option<Retention>,
+) -> Result<Arc<dyn RegionStore>, StoreError> {
+    let store = worlds.writer(name, Rgb::WHITE)?;
+    #[cfg(feature = "history")]
+    if let Some(Retention(span)) = history {
+        store.history()?.keep(span)?;
+    }
+    Ok(store)
 }
 
 /// Gives a first visitor something to see.

@@ -11,11 +11,12 @@ use chunkwire::{LodTile, Region, RegionPos, RegionStore, Rgb};
 
 macro_rules! fixture {
     ($folder:literal: $($name:literal),*) => {
-        [$(($name, include_bytes!(concat!("../../tests/fixtures/", $folder, "/main/", $name)))),*]
+        &[$(($name, include_bytes!(concat!("../../tests/fixtures/", $folder, "/main/", $name)))),*]
     };
 }
 
-type Files = [(&'static str, &'static [u8]); 4];
+/// The first four are changed.
+type Files = &'static [(&'static str, &'static [u8])];
 
 const FORMAT_1: Files = fixture!(
     "store-v1":
@@ -28,13 +29,28 @@ const FORMAT_2: Files = fixture!(
     "store-v2":
     "000000000001.segment", "000000000004.metadata", "000000000005.log", "chunkwire.manifest"
 );
+const WITH_HISTORY: Files = fixture!(
+    "store-history":
+    "chunkwire.manifest",
+    "000000000009.log",
+    "000000000008.history",
+    "000000000009.history",
+    "000000000001.authors.parquet",
+    "000000000001.edits.parquet",
+    "000000000001.segment",
+    "000000000005.segment",
+    "000000000007.authors.parquet",
+    "000000000007.edits.parquet",
+    "000000000008.metadata"
+);
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input {
         [mode @ 0..4, body @ ..] => read_record(*mode, body),
         [4, body @ ..] => read_metadata(body),
         [5..128, changes @ ..] => open_world(FORMAT_1, changes),
-        [_, changes @ ..] => open_world(FORMAT_2, changes),
+        [128..192, changes @ ..] => open_world(FORMAT_2, changes),
+        [_, changes @ ..] => open_world(WITH_HISTORY, changes),
         [] => {}
     }
 });
@@ -81,7 +97,7 @@ fn check_round_trip(region: &Region) {
 fn open_world(files: Files, changes: &[u8]) {
     let data = tempfile::tempdir().unwrap();
     fs::create_dir(data.path().join("main")).unwrap();
-    for (number, (name, sound)) in (0..).zip(files) {
+    for (number, &(name, sound)) in (0..).zip(files) {
         let (mut bytes, mut length) = (sound.to_vec(), Some(sound.len()));
         for &[choice, low, high, value] in changes.as_chunks().0 {
             let offset =
@@ -147,8 +163,12 @@ fn checksummed(name: &str, file: &[u8]) -> Vec<Range<usize>> {
             let (entries, count) = (at + 8, field(file, at + 4));
             at = add(at, 12 + 16 * count);
             for entry in (entries..).step_by(16).take(count) {
-                at = add(at, field(file, entry + 8));
-                at = add(at, field(file, entry + 12));
+                let lengths = [field(file, entry + 8), field(file, entry + 12)];
+                at = match file[entry + 7] & 0x40 {
+                    0 => lengths.into_iter().fold(at, &mut add),
+                    // A recent part of the history, and its checksum.
+                    _ => add(at, lengths[0] + lengths[1]),
+                };
             }
         }
     } else if name.ends_with("segment") {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::canvas::{Chunk, Edit, Rgb};
 use crate::geometry::{ChunkPos, PixelPos};
 use crate::hook::ViewerId;
+use crate::store::origin::{Millis, millis};
 
 /// An edit that changed the world. They are [reported](super::BatcherConfig::report_edits) in the
 /// order in which they were applied, which is before they are durable.
@@ -90,10 +91,12 @@ impl Change {
 pub(super) struct Clock {
     reading: Option<(Instant, Duration)>,
     latest: Duration,
+    is_set: bool,
 }
 
 impl Clock {
     pub(super) fn set(&mut self, now: Instant, time: SystemTime) {
+        self.is_set = true;
         self.reading = Some((now, time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()));
     }
 
@@ -101,5 +104,18 @@ impl Clock {
         let (at, time) = *self.reading.get_or_insert((now, Duration::ZERO));
         self.latest = self.latest.max(time + now.saturating_duration_since(at));
         SystemTime::UNIX_EPOCH + self.latest
+    }
+
+    /// `None` if the host has given no reading.
+    #[inline]
+    pub(super) fn millis(&mut self, now: Instant) -> Option<Millis> {
+        self.is_set.then(|| millis(self.stamp(now)))
+    }
+
+    /// Moves on to a millisecond past `time` and every stamp so far, and gives that.
+    pub(super) fn step_past(&mut self, time: Millis, now: Instant) -> Millis {
+        let next = millis(self.stamp(now)).max(time) + 1;
+        self.latest = Duration::from_millis(next as u64);
+        next
     }
 }

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 
 use super::Map;
 use super::budget::{CacheBudget, Share};
-use crate::canvas::{Edit, LodTile, Region};
-use crate::geometry::{ChunkMask, RegionPos};
+use super::journal::{Journal, NOTE_BYTES};
+use crate::canvas::{Edit, LodTile, Region, Rgb};
+use crate::geometry::{ChunkMask, ChunkPos, PixelPos, RegionPos};
 use crate::store::RegionUpdate;
+use crate::store::origin::Note;
 
 /// An entry's slots in the map and the queue, which may both be half empty.
 const ENTRY_BYTES: usize = 2 * (size_of::<Entry>() + 2 * size_of::<RegionPos>());
@@ -51,6 +53,8 @@ pub(super) struct Cache {
     bytes: usize,
     unsaved_bytes: usize,
     share: Share,
+    /// Only a world with history has one. Its notes count as unsaved bytes.
+    journal: Option<Journal>,
 }
 
 impl Cache {
@@ -63,6 +67,7 @@ impl Cache {
             bytes: 0,
             unsaved_bytes: 0,
             share: Share::new(budget),
+            journal: None,
         }
     }
 
@@ -122,28 +127,71 @@ impl Cache {
     }
 
     /// Applies an edit to a cached region, and returns whether that changed it. If so, the region
-    /// stays until it is saved. Every edit comes through here.
+    /// stays until it is saved.
     #[inline]
     pub(super) fn apply(&mut self, edit: Edit<'_>) -> bool {
-        let pos = edit.chunk().region();
+        self.change(edit.chunk(), |region, is_dirty| region.apply(edit, is_dirty))
+    }
+
+    /// Like [`Self::apply`], and returns the colour that the pixel had.
+    #[inline]
+    pub(super) fn set_pixel(&mut self, pos: PixelPos, color: Rgb) -> Rgb {
+        let mut before = color;
+        self.change(pos.chunk(), |region, is_dirty| {
+            before = region.set_pixel(pos, color, is_dirty);
+            before != color
+        });
+        before
+    }
+
+    /// Has a chunk of a cached region saved again, for the sake of its notes.
+    pub(super) fn mark_dirty(&mut self, chunk: ChunkPos) {
+        self.change(chunk, |_, _| true);
+    }
+
+    /// Every edit comes through here.
+    #[inline]
+    fn change(&mut self, chunk: ChunkPos, change: impl FnOnce(&mut Region, bool) -> bool) -> bool {
+        let pos = chunk.region();
         let entry = self.entries.get_mut(&pos).expect("edits wait for their region");
         let (before, was_unsaved) = (entry.bytes(), entry.is_unsaved());
         let Content::Region(region) = &mut entry.content else {
             unreachable!("edits wait for their region")
         };
-        if !region.apply(edit, entry.dirty.contains(edit.chunk().index())) {
+        if !change(region, entry.dirty.contains(chunk.index())) {
             return false;
         }
         if entry.dirty.is_empty() {
             self.dirty.push(pos);
         }
-        entry.dirty.insert(edit.chunk().index());
+        entry.dirty.insert(chunk.index());
         entry.recently_used = true;
         self.bytes = self.bytes + entry.bytes() - before;
         self.unsaved_bytes =
             self.unsaved_bytes + entry.bytes() - if was_unsaved { before } else { 0 };
         self.share.set(self.bytes, self.unsaved_bytes);
         true
+    }
+
+    /// A save's list must be whole, so this waits for a time when nothing is unsaved.
+    pub(super) fn start_journal(&mut self) {
+        if self.unsaved_bytes == 0 {
+            self.journal.get_or_insert_default();
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_journal(&self) -> bool {
+        self.journal.is_some()
+    }
+
+    /// Notes a change to a dirty region.
+    #[inline]
+    pub(super) fn note(&mut self, note: Note) {
+        if let Some(journal) = &mut self.journal {
+            journal.add(note);
+            self.unsaved_bytes += NOTE_BYTES;
+        }
     }
 
     pub(super) fn has_dirty(&self) -> bool {
@@ -161,13 +209,16 @@ impl Cache {
             let changed = std::mem::take(&mut entry.dirty);
             entry.saving = true;
             self.saving.push((pos, changed));
-            updates.push(RegionUpdate::new(region.clone(), changed));
+            let mut update = RegionUpdate::new(region.clone(), changed);
+            self.journal.iter_mut().for_each(|journal| journal.start_save(&mut update));
+            updates.push(update);
         }
         updates
     }
 
     /// Frees the regions of a save for eviction, or makes them dirty again if it failed.
     pub(super) fn end_save(&mut self, durable: bool) {
+        self.unsaved_bytes -= self.journal.as_mut().filter(|_| durable).map_or(0, Journal::saved);
         for (pos, changed) in std::mem::take(&mut self.saving) {
             let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
             entry.saving = false;

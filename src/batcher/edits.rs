@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::{AppliedEdit, Batcher, Change, Event, Map, Refusal, RequestError};
 use crate::canvas::{Edit, Pixels};
 use crate::codec::{PixelUpdate, ServerPacket};
-use crate::geometry::{ChunkPos, RegionPos};
+use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
 use crate::hook::{Route, ViewerId};
 
 /// A region that edits wait for cannot be evicted once it has loaded, so their number is limited.
@@ -49,14 +49,23 @@ impl OwnedEdit {
 }
 
 /// Who makes an edit, and on what terms.
-struct Editor {
-    viewer: ViewerId,
-    /// Kept only if edits are reported.
-    author: Option<Arc<str>>,
-    protection: Protection,
+pub(super) struct Editor {
+    pub(super) viewer: ViewerId,
+    /// Kept only if edits are reported or recorded, or may be once their region has loaded.
+    pub(super) author: Option<Arc<str>>,
+    pub(super) protection: Protection,
+    pub(super) role: Role,
     /// The viewer had asked for the chunk before. That request waits here, and not in its wants,
     /// so that one made after the edit gets an answer of its own.
-    answer_first: bool,
+    pub(super) answer_first: bool,
+}
+
+pub(super) enum Role {
+    Author,
+    /// The rollback of this number wants these pixels of a paste.
+    Revert(u32, Box<ChunkMask>),
+    /// The edit is what is left of that.
+    Rollback(u32),
 }
 
 struct Queued {
@@ -188,15 +197,26 @@ impl Batcher {
         protection: Protection,
         now: Instant,
     ) -> Result<(), RequestError> {
-        let (chunk, pos) = (edit.chunk(), edit.chunk().region());
+        let is_needed =
+            author.is_some() && (self.reports_edits() || !self.is_cached(edit.chunk().region()));
+        let (author, role) = (author.filter(|_| is_needed).cloned(), Role::Author);
+        self.take_edit(Editor { viewer, author, protection, role, answer_first: false }, edit, now)
+    }
+
+    #[inline]
+    pub(super) fn take_edit(
+        &mut self,
+        mut editor: Editor,
+        edit: Edit<'_>,
+        now: Instant,
+    ) -> Result<(), RequestError> {
+        let (viewer, chunk, pos) = (editor.viewer, edit.chunk(), edit.chunk().region());
         if let Some(reason) = self.admit_edit(viewer, chunk)? {
             self.refuse(viewer, chunk, reason);
             return Ok(());
         }
-        let answer_first =
+        editor.answer_first =
             self.viewers.get_mut(viewer).is_some_and(|viewer| viewer.take_request(chunk));
-        let author = author.filter(|_| self.config.report_edits).cloned();
-        let editor = Editor { viewer, author, protection, answer_first };
         match self.cache.region(pos) {
             Some(_) => self.apply(editor, edit, now),
             None => self.queued.push(editor, edit),
@@ -243,8 +263,11 @@ impl Batcher {
         }
     }
 
-    fn apply(&mut self, editor: Editor, edit: Edit<'_>, now: Instant) {
-        let Editor { viewer: id, author, protection, answer_first } = editor;
+    pub(super) fn apply(&mut self, editor: Editor, edit: Edit<'_>, now: Instant) {
+        if let (Role::Revert(number, wanted), Edit::Paste(pos, pixels)) = (&editor.role, edit) {
+            return self.revert(*number, **wanted, pos, pixels, now);
+        }
+        let Editor { viewer: id, protection, answer_first, .. } = editor;
         let pos = edit.chunk();
         let region = self.cache.region(pos.region()).expect("edits wait for their region");
         if answer_first && let Some(viewer) = self.viewers.get_mut(id) {
@@ -259,7 +282,10 @@ impl Batcher {
             return self.refuse(id, pos, Refusal::Protected);
         }
         let before = self.config.report_edits.then(|| region.decode(pos.index()));
-        let changed = self.cache.apply(edit);
+        let changed = match self.cache.has_journal() {
+            true => self.apply_and_record(&editor, edit, now),
+            false => self.cache.apply(edit),
+        };
         if changed {
             self.saves.note_edit(now, self.config.save_delay);
             self.counters.edits += 1;
@@ -267,7 +293,7 @@ impl Batcher {
                 let (time, change) = (self.clock.stamp(now), Change::of(edit, before));
                 self.events.push_back(Event::Applied(AppliedEdit {
                     viewer: id,
-                    author,
+                    author: editor.author,
                     time,
                     change,
                 }));

@@ -35,6 +35,8 @@ pub enum JobKind {
 pub struct Completion {
     pub(super) id: JobId,
     pub(super) outcome: Outcome,
+    /// Whether the store is known to keep history.
+    pub(super) has_history: bool,
 }
 
 #[derive(Debug)]
@@ -61,11 +63,16 @@ impl Job {
     }
 
     pub(crate) fn run_by_ref(&self, store: &dyn RegionStore) -> Completion {
-        self.complete(match &self.kind {
+        let completion = self.complete(match &self.kind {
             JobKind::LoadRegions(positions) => Outcome::Regions(store.load_regions(positions)),
             JobKind::LoadTiles(positions) => Outcome::Tiles(store.load_tiles(positions)),
             JobKind::Save(updates) => Outcome::Saved(store.save(updates)),
-        })
+        });
+        // No region is edited before one has been loaded.
+        Completion {
+            has_history: matches!(self.kind, JobKind::LoadRegions(_)) && has_history(store),
+            ..completion
+        }
     }
 
     /// Completes a load of regions, with one result for each position, in order.
@@ -85,7 +92,7 @@ impl Job {
 
     /// Completes a job of any kind that failed as a whole.
     pub fn failed(self, error: StoreError) -> Completion {
-        Completion { id: self.id, outcome: self.failure(error) }
+        Completion { id: self.id, outcome: self.failure(error), has_history: false }
     }
 
     fn failure(&self, error: StoreError) -> Outcome {
@@ -115,6 +122,17 @@ impl Job {
                 "the results do not match the job in kind, number or order",
             )
         };
-        Completion { id: self.id, outcome: if fits { outcome } else { self.failure(misfit()) } }
+        let outcome = if fits { outcome } else { self.failure(misfit()) };
+        Completion { id: self.id, outcome, has_history: false }
     }
+}
+
+#[cfg(feature = "history")]
+fn has_history(store: &dyn RegionStore) -> bool {
+    store.history().and_then(|history| history.is_on()).unwrap_or(false)
+}
+
+#[cfg(not(feature = "history"))]
+fn has_history(_: &dyn RegionStore) -> bool {
+    false
 }

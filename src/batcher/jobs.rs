@@ -34,7 +34,10 @@ impl Batcher {
     /// Takes in the result of a job. One from another `Batcher`, such as this world's before it
     /// was reopened, is ignored.
     pub fn handle_completion(&mut self, completion: Completion, now: Instant) {
-        let (Completion { id, outcome }, background) = (completion, self.background);
+        let (Completion { id, outcome, has_history }, background) = (completion, self.background);
+        if has_history {
+            self.list_edits_in_saves();
+        }
         match outcome {
             Outcome::Regions(results) => self.loaded(id, results, now, |pos, region| {
                 Content::Region(region.unwrap_or_else(|| Region::new(pos, background)))

@@ -12,11 +12,13 @@ mod event;
 mod hooks;
 mod job;
 mod jobs;
+mod journal;
 mod loads;
 mod nearby;
 mod post;
 mod push;
 mod reads;
+mod recording;
 mod requests;
 mod saves;
 mod scheduler;
@@ -80,6 +82,8 @@ pub struct Batcher {
     queued: edits::Queue,
     reads: reads::Reads,
     clock: applied::Clock,
+    /// Set during a rollback.
+    watch: Option<recording::Watch>,
     log: announcements::Log,
     tick: tick::Tick,
     audience: audience::Audience,
@@ -103,6 +107,7 @@ impl Batcher {
             queued: edits::Queue::default(),
             reads: reads::Reads::default(),
             clock: applied::Clock::default(),
+            watch: None,
             log: announcements::Log::default(),
             tick: tick::Tick::default(),
             audience: audience::Audience::default(),
@@ -137,8 +142,10 @@ impl Batcher {
         self.clock.set(now, time);
     }
 
+    /// Whether edits go to the host or to a history, with their authors and times.
+    #[inline]
     pub(crate) fn reports_edits(&self) -> bool {
-        self.config.report_edits
+        self.config.report_edits || self.cache.has_journal()
     }
 
     /// Whether any edit has changed the world since this was made.

@@ -103,7 +103,7 @@ impl Region {
     pub(crate) fn apply(&mut self, edit: Edit<'_>, busy: bool) -> bool {
         let index = edit.chunk().index();
         let mut chunk = match edit {
-            Edit::SetPixel(pos, color) => return self.set_pixel(pos, color, busy),
+            Edit::SetPixel(pos, color) => return self.set_pixel(pos, color, busy) != color,
             Edit::Paste(pos, pixels) => Chunk::new(pos, *pixels),
             Edit::Erase(pos, color) => Chunk::filled(pos, color),
             Edit::Protect(..) => self.decode(index),
@@ -121,26 +121,28 @@ impl Region {
         changed
     }
 
+    /// Like [`Self::apply`], and returns the colour that the pixel had.
     #[inline]
-    fn set_pixel(&mut self, pos: PixelPos, color: Rgb, busy: bool) -> bool {
+    pub(crate) fn set_pixel(&mut self, pos: PixelPos, color: Rgb, busy: bool) -> Rgb {
         let (index, pixel) = (pos.chunk().index(), pos.index());
         if let Some(draft) = self.draft(index) {
-            let changed = draft.pixel(pixel) != color;
-            if changed {
+            let before = draft.pixel(pixel);
+            if before != color {
                 self.overlay_mut().draft_mut(index).expect("it is a draft").set_pixel(pixel, color);
             }
-            return changed;
+            return before;
         }
         let mut chunk = self.chunk(index).decode();
-        if chunk.pixel(pixel) == color {
-            return false;
+        let before = chunk.pixel(pixel);
+        if before == color {
+            return before;
         }
         chunk.set_pixel(pixel, color);
         match busy {
             true => self.overlay_mut().set(index, Edited::draft(chunk)),
             false => self.set_chunk(&chunk),
         }
-        true
+        before
     }
 
     /// Gives back the memory of the drafts that a save has encoded.

@@ -11,14 +11,14 @@ use super::open::Open;
 use super::timers::Alarm;
 use super::world::World;
 use super::{LiveRoom, Shared};
-use crate::batcher::{Protection, Refusal};
+use crate::batcher::{Batcher, Protection, Refusal, RequestError};
 use crate::canvas::{Edit, Region, WorldName};
-use crate::geometry::{ChunkRect, PixelRect, RegionPos, RegionRect};
+use crate::geometry::{ChunkPos, ChunkRect, PixelRect, RegionPos, RegionRect};
 use crate::hook::ViewerId;
 use crate::store::{Metadata, StoreError};
 
 /// A square of 8,192 pixels, which is 192 MiB.
-const MAX_READ_PIXELS: u64 = 1 << 26;
+pub(super) const MAX_READ_PIXELS: u64 = 1 << 26;
 /// The work that is done in one turn at the world's lock.
 const REGIONS_A_TURN: usize = 16;
 const EDITS_A_TURN: usize = 256;
@@ -43,9 +43,9 @@ const EDITS_A_TURN: usize = 256;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct WorldHandle {
-    hub: Arc<Shared>,
-    world: Arc<World>,
-    keeper: Arc<Keeper>,
+    pub(super) hub: Arc<Shared>,
+    pub(super) world: Arc<World>,
+    pub(super) keeper: Arc<Keeper>,
 }
 
 /// Why a [`WorldHandle`] could not do something.
@@ -86,7 +86,7 @@ impl WorldHandle {
         self.world.with_live_room(&self.hub, Some(&self.keeper), act).ok_or(WorldError::Closed)
     }
 
-    async fn with_open<T>(
+    pub(super) async fn with_open<T>(
         &self,
         act: impl FnOnce(&mut Open, Instant) -> T,
     ) -> Result<T, WorldError> {
@@ -165,9 +165,24 @@ impl WorldHandle {
         author: &str,
         edits: impl IntoIterator<Item = Edit<'a>>,
     ) -> Result<(), WorldError> {
-        let (author, mut edits, mut turn) = (Arc::from(author), edits.into_iter(), Vec::new());
+        let author = Arc::from(author);
+        self.submit(edits.into_iter(), Edit::chunk, EDITS_A_TURN, |batcher, edit, now| {
+            batcher.handle_edit_by(ViewerId::HOST, Some(&author), edit, Protection::Override, now)
+        })
+        .await
+    }
+
+    /// Has `give` pass the host's edits to the Batcher, some at a turn, until all are applied.
+    pub(super) async fn submit<T: Copy>(
+        &self,
+        mut edits: impl Iterator<Item = T>,
+        chunk_of: fn(&T) -> ChunkPos,
+        per_turn: usize,
+        give: impl Fn(&mut Batcher, T, Instant) -> Result<(), RequestError>,
+    ) -> Result<(), WorldError> {
+        let mut turn = Vec::new();
         loop {
-            turn.extend(edits.by_ref().take(EDITS_A_TURN - turn.len()));
+            turn.extend(edits.by_ref().take(per_turn - turn.len()));
             if turn.is_empty() {
                 return Ok(());
             }
@@ -175,14 +190,11 @@ impl WorldHandle {
                 .with_open(|open, now| {
                     let (batcher, mut loads, mut taken) = (open.room.batcher_mut(), Vec::new(), 0);
                     for &edit in &turn {
-                        let (host, pos) = (ViewerId::HOST, edit.chunk().region());
-                        if let Ok(Some(reason)) = batcher.admit_edit(host, edit.chunk()) {
+                        let (chunk, pos) = (chunk_of(&edit), chunk_of(&edit).region());
+                        if let Ok(Some(reason)) = batcher.admit_edit(ViewerId::HOST, chunk) {
                             return Err(WorldError::Refused(reason));
                         }
-                        if batcher
-                            .handle_edit_by(host, Some(&author), edit, Protection::Override, now)
-                            .is_err()
-                        {
+                        if give(batcher, edit, now).is_err() {
                             break;
                         }
                         taken += 1;
@@ -259,7 +271,7 @@ impl WorldHandle {
 }
 
 /// Copies what `region` has of `area` into the area's `pixels`.
-fn copy_pixels(region: &Region, area: PixelRect, pixels: &mut [u8]) {
+pub(super) fn copy_pixels(region: &Region, area: PixelRect, pixels: &mut [u8]) {
     let chunks = RegionRect::from(region.pos()).chunks().intersection(area.chunks());
     for pos in chunks.iter().flat_map(|chunks| chunks.iter()) {
         let chunk = region.decode(pos.index());

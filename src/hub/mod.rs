@@ -8,6 +8,8 @@ mod config;
 mod connection;
 mod gate;
 mod handle;
+#[cfg(feature = "history")]
+mod history;
 mod keeper;
 mod live;
 mod lock;
@@ -55,6 +57,9 @@ struct Shared {
     /// Does worlds' ticks, and the errands of those that were busy.
     pacers: Pool,
     tasks: tasks::Tasks,
+    /// Runs queries and rollbacks, which can take long.
+    #[cfg(feature = "history")]
+    historians: tasks::Tasks,
     registry: registry::Registry,
     timers: timers::Timers,
     connections: AtomicUsize,
@@ -107,6 +112,8 @@ impl Hub {
             doors: Pool::new("chunkwire-open", config.threads)?,
             pacers: Pool::new("chunkwire-tick", config.threads.max(2))?,
             tasks: tasks::Tasks::new(config.threads),
+            #[cfg(feature = "history")]
+            historians: tasks::Tasks::new(config.threads),
             registry: registry::Registry::default(),
             timers: timers::Timers::default(),
             connections: AtomicUsize::new(0),

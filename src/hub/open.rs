@@ -1,6 +1,7 @@
 //! A world while it is open, and what makes it end.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,14 +11,46 @@ use super::waiters::Waiters;
 use crate::batcher::{Event, FlushId};
 use crate::geometry::RegionPos;
 use crate::hook::ViewerId;
-use crate::session::Room;
+use crate::session::{Room, Session, Visitor};
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
 
 /// How long a close goes on trying while saves fail.
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_REPORTED_REGIONS: usize = 256;
 
+/// Names the author at an address.
+type Pseudonyms = Box<dyn Fn(IpAddr) -> Arc<str> + Send>;
+
+/// A store, and what is known of its history before the world is served.
+pub(super) struct Opened {
+    pub(super) store: Arc<dyn RegionStore>,
+    /// Only a world that keeps history has these.
+    pseudonyms: Option<Pseudonyms>,
+    #[cfg(feature = "history")]
+    pub(super) unfinished: Vec<crate::store::history::Task>,
+}
+
+impl Opened {
+    #[cfg(feature = "history")]
+    pub(super) fn new(store: Arc<dyn RegionStore>) -> Result<Self, StoreError> {
+        let (pseudonyms, unfinished) = match store.history() {
+            Ok(history) if history.is_on()? => {
+                (Some(Box::new(history.pseudonyms()?) as Pseudonyms), history.unfinished()?)
+            }
+            Err(error) if error.kind() != StoreErrorKind::Unsupported => return Err(error),
+            _ => (None, Vec::new()),
+        };
+        Ok(Self { store, pseudonyms, unfinished })
+    }
+
+    #[cfg(not(feature = "history"))]
+    pub(super) fn new(store: Arc<dyn RegionStore>) -> Result<Self, StoreError> {
+        Ok(Self { store, pseudonyms: None })
+    }
+}
+
 pub(super) struct Open {
+    pseudonyms: Option<Pseudonyms>,
     pub(super) room: Room,
     pub(super) store: Arc<dyn RegionStore>,
     pub(super) keeper: Arc<Keeper>,
@@ -44,10 +77,15 @@ struct LastFlush {
 }
 
 impl Open {
-    pub(super) fn new(room: Room, store: Arc<dyn RegionStore>, keeper: Arc<Keeper>) -> Self {
+    pub(super) fn new(mut room: Room, opened: Opened, keeper: Arc<Keeper>) -> Self {
+        let Opened { store, pseudonyms, .. } = opened;
+        if pseudonyms.is_some() {
+            room.batcher_mut().list_edits_in_saves();
+        }
         let (waiters, closers, idle_since, is_broken, ending, last_flush, failed_regions) =
             Default::default();
         Self {
+            pseudonyms,
             room,
             store,
             keeper,
@@ -59,6 +97,15 @@ impl Open {
             last_flush,
             failed_regions,
         }
+    }
+
+    /// Lets a player in. History knows one that the host has not named by its address's hash.
+    pub(super) fn join(&mut self, mut session: Session, now: Instant) {
+        let Visitor { author, address, .. } = session.visitor_mut();
+        if let (None, Some(address), Some(name)) = (&author, address, &self.pseudonyms) {
+            *author = Some(name(*address));
+        }
+        self.room.join(session, now);
     }
 
     /// Whether it is being saved for the last time. Whoever comes now waits for its next opening.

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::keeper::Keeper;
 use super::mailbox::Reply;
-use super::open::is_taken;
+use super::open::{Opened, is_taken};
 use super::world::{Guest, World};
 use super::{Closed, Shared, UnsavedWorld};
 use crate::batcher::Stats;
@@ -133,7 +133,7 @@ impl Shared {
         self.doors.spawn(move || {
             let opened = match hub.registry.is_stopping() {
                 true => Err(Closed::ShuttingDown),
-                false => guarded(|| (hub.open)(world.name)).map_err(|error| {
+                false => guarded(|| Opened::new((hub.open)(world.name)?)).map_err(|error| {
                     if hub.registry.may_complain() {
                         log::error!("world {} cannot be opened: {error}", world.name);
                     }
@@ -141,7 +141,7 @@ impl Shared {
                 }),
             };
             match opened {
-                Ok(store) => world.opened(&hub, store),
+                Ok(opened) => world.opened(&hub, opened),
                 Err(reason) => hub.forget(&mut hub.registry.state.lock(), &world, &reason),
             }
         });

@@ -210,7 +210,7 @@ impl Site<'_> {
                 if let Some(namesake) = mailboxes.insert(session.id(), mailbox) {
                     namesake.close(Closed::Dismissed(Dismissal::Kicked));
                 }
-                open.room.join(session, now);
+                open.join(session, now);
             }
             Guest::Holder(reply) => {
                 reply.send(Ok(WorldHandle::new(self.hub, self.world, &open.keeper)))

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::keeper::Keeper;
 use super::lock::{Guard, Lock};
 use super::mailbox::{Mailbox, Reply};
-use super::open::Open;
+use super::open::{Open, Opened};
 use super::rest::Rest;
 use super::state::{Site, Stage, State};
 use super::timers::Alarm;
@@ -22,7 +22,7 @@ use crate::batcher::{Batcher, Stats};
 use crate::canvas::WorldName;
 use crate::hook::ViewerId;
 use crate::session::{Room, Session};
-use crate::store::{RegionStore, StoreErrorKind};
+use crate::store::StoreErrorKind;
 
 type Errand = Box<dyn FnOnce(&mut State, Instant) + Send>;
 
@@ -194,17 +194,26 @@ impl World {
         self.soon(hub, move |state, _| state.leave(id));
     }
 
-    pub(super) fn opened(self: &Arc<Self>, hub: &Arc<Shared>, store: Arc<dyn RegionStore>) {
-        let keeper = Arc::new(Keeper::new(&store));
+    pub(super) fn opened(self: &Arc<Self>, hub: &Arc<Shared>, opened: Opened) {
+        let keeper = Arc::new(Keeper::new(&opened.store));
+        #[cfg(feature = "history")]
+        let (unfinished, opened) = {
+            let mut opened = opened;
+            let tasks = std::mem::take(&mut opened.unfinished);
+            ((!tasks.is_empty()).then(|| (WorldHandle::new(hub, self, &keeper), tasks)), opened)
+        };
         if hub.config.hooks.reads_metadata
             && let Err(error) = keeper.read()
             && error.kind() != StoreErrorKind::Unsupported
         {
             log::error!("world {}: its metadata cannot be read: {error}", self.name);
         }
-        let batcher = Batcher::new(self.name, store.background(), hub.config.batcher_of(self.name));
-        let open = Open::new(Room::new(batcher, hub.config.session.clone()), store, keeper);
+        let batcher =
+            Batcher::new(self.name, opened.store.background(), hub.config.batcher_of(self.name));
+        let open = Open::new(Room::new(batcher, hub.config.session.clone()), opened, keeper);
         self.change(hub, |state, _| state.stage = Stage::Open(Box::new(open)));
+        #[cfg(feature = "history")]
+        unfinished.into_iter().for_each(|(world, tasks)| world.finish_rollbacks(tasks));
         if hub.registry.is_stopping() {
             self.shut_down(hub);
         }

@@ -12,6 +12,9 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+#[cfg(feature = "history")]
+mod history;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -28,15 +31,15 @@ const BACKGROUND: Rgb = Rgb([1, 2, 3]);
 /// All worlds must be new at first. A world is opened again only after its store has been closed
 /// and dropped; a store that keeps nothing can hand out the same `Arc` again.
 ///
-/// A store may answer [`StoreErrorKind::Unsupported`] to `is_new`, and to both or neither of
-/// `metadata` and `save_metadata`.
+/// A store may answer [`StoreErrorKind::Unsupported`] to `is_new`, to `history`, and to both or
+/// neither of `metadata` and `save_metadata`.
 ///
 /// It cannot check that a save survives a crash, or that a second writer is kept out.
 ///
 /// # Panics
 /// If the store breaks a promise.
 pub fn check<S: RegionStore>(mut open: impl FnMut(WorldName, Rgb) -> S) {
-    let checks: [(&str, Check); 10] = [
+    let checks: &[(&str, Check)] = &[
         ("empty", a_new_world_is_empty_and_keeps_its_background),
         ("kinds", every_kind_of_chunk_is_kept),
         ("corners", regions_are_kept_apart_up_to_the_edge),
@@ -47,6 +50,10 @@ pub fn check<S: RegionStore>(mut open: impl FnMut(WorldName, Rgb) -> S) {
         ("new", a_world_is_new_until_its_first_save),
         ("settings", saving_metadata_creates_a_world),
         ("metadata", metadata_is_replaced_whole_and_kept_beside_pixels),
+        #[cfg(feature = "history")]
+        ("history", history::every_change_is_recorded_until_history_is_cleared),
+        #[cfg(feature = "history")]
+        ("rollback", history::large_histories_are_read_rolled_back_and_pruned),
     ];
     for (name, check) in checks {
         let name = name.parse().expect("the checks have legal names");

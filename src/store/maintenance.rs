@@ -63,7 +63,7 @@ pub struct CompactReport {
     pub bytes_before: u64,
     /// The world's size after.
     pub bytes_after: u64,
-    /// The damaged regions and metadata, which were carried over as they were.
+    /// The damaged regions, metadata and history, which were carried over as they were.
     pub damage: Vec<StoreError>,
 }
 
@@ -91,6 +91,13 @@ pub struct RepairReport {
     /// Whether the metadata could not be recovered. The world then has the name
     /// [`Metadata::LOST`](super::Metadata::LOST), and the backup's metadata if there is any.
     pub metadata_lost: bool,
+    /// Whether damaged history was replaced with the backup's.
+    pub history_restored: bool,
+    /// The time up to which history has lost entries for good. The world cannot be shown as it was
+    /// before that.
+    pub history_lost_until: Option<std::time::SystemTime>,
+    /// How many entries were added, by `repair`, so that history agrees with the pixels again.
+    pub history_added: u64,
     /// The folder that holds all the world's files as they were, if anything was changed.
     pub originals: Option<PathBuf>,
 }
@@ -115,7 +122,7 @@ pub(super) trait Staged: Send + Sync {
     fn store(&self) -> Arc<dyn RegionStore>;
     fn publish(self: Box<Self>) -> Result<(), StoreError>;
 
-    /// Fills it with the metadata and every region of `source`, and stops at the first that cannot
+    /// Fills it with the metadata, the history and every region of `source`, and stops at the first that cannot
     /// be read.
     fn copy_from(
         &mut self,
@@ -135,6 +142,8 @@ pub(super) trait Staged: Send + Sync {
             Ok(())
         })?;
         target.save(&updates)?;
+        #[cfg(feature = "history")]
+        source.store.history()?.copy(|parts| target.history()?.adopt(parts))?;
         Ok(BackupReport { regions: positions.len() as u64 })
     }
 }

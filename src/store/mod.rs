@@ -4,10 +4,16 @@
 pub mod contract;
 mod error;
 mod folder;
+#[cfg(feature = "history")]
+pub(crate) mod history;
 mod maintenance;
 mod memory;
 mod metadata;
 mod mmap;
+#[cfg_attr(not(feature = "history"), allow(dead_code, unreachable_pub))]
+pub(crate) mod origin;
+#[cfg_attr(not(feature = "history"), allow(dead_code, unreachable_pub))]
+pub(crate) mod part;
 mod record;
 #[cfg(feature = "s3")]
 mod s3;
@@ -21,6 +27,7 @@ pub use maintenance::{
 pub use memory::MemoryStore;
 pub use metadata::Metadata;
 pub use mmap::MmapStore;
+use origin::Origin;
 #[cfg(feature = "s3")]
 pub use s3::{S3Config, S3Store};
 pub use worlds::Worlds;
@@ -104,6 +111,15 @@ pub trait RegionStore: Send + Sync {
         Err(StoreError::unsupported("keeps no metadata"))
     }
 
+    /// The world's [history](crate::history), which may be off. Needs the `history` feature.
+    ///
+    /// # Errors
+    /// By default, [`StoreErrorKind::Unsupported`].
+    #[cfg(feature = "history")]
+    fn history(&self) -> Result<history::History<'_>, StoreError> {
+        Err(StoreError::unsupported("keeps no history"))
+    }
+
     /// One region, blank if it is absent.
     ///
     /// # Errors
@@ -143,12 +159,20 @@ pub struct RegionUpdate {
     pub region: Region,
     /// The chunks that may differ from what the store holds. A store may write only these.
     pub changed: ChunkMask,
+    #[cfg_attr(not(feature = "history"), allow(dead_code))]
+    pub(crate) origin: Origin,
 }
 
 impl RegionUpdate {
     /// An update in which the chunks in `changed` differ from what is stored.
     pub fn new(region: Region, changed: ChunkMask) -> Self {
-        Self { region, changed }
+        Self { region, changed, origin: Origin::Compared(None) }
+    }
+
+    /// Names the author of its changes, in case the world keeps history.
+    #[must_use]
+    pub fn by(self, author: &str) -> Self {
+        Self { origin: Origin::Compared(Some(author.into())), ..self }
     }
 }
 
@@ -195,6 +219,11 @@ impl<S: RegionStore + ?Sized> RegionStore for std::sync::Arc<S> {
 
     fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
         (**self).save_metadata(metadata)
+    }
+
+    #[cfg(feature = "history")]
+    fn history(&self) -> Result<history::History<'_>, StoreError> {
+        (**self).history()
     }
 
     fn region(&self, pos: RegionPos) -> Result<Region, StoreError> {

@@ -233,7 +233,7 @@ impl Worlds {
         }
     }
 
-    /// Checks every checksum of a world, and every tile against its pixels. This changes no
+    /// Checks every checksum of a world, and every tile and the history against its pixels. This changes no
     /// data, and works beside a writer.
     ///
     /// # Errors
@@ -251,12 +251,12 @@ impl Worlds {
         }
     }
 
-    /// Copies a world with its metadata, as it is at one moment, to `destination`. This works beside a writer. The
-    /// copy appears only once it is complete. From one folder to another, it is no larger than its
-    /// source.
+    /// Copies a world with its metadata and history, as it is at one moment, to `destination`. This
+    /// works beside a writer. The copy appears only once it is complete. From one folder to another,
+    /// it is no larger than its source.
     ///
     /// # Errors
-    /// If there is no such world, its metadata or a region is damaged, or `destination` has it already.
+    /// If there is no such world, any of it is damaged, or `destination` has it already.
     pub fn backup(
         &self,
         name: WorldName,

@@ -9,6 +9,7 @@ mod bad_pictures;
 mod download;
 mod exports;
 mod harness;
+mod history;
 mod maintenance;
 mod metadata;
 mod node_databases;

@@ -11,7 +11,7 @@ fn every_line_with_a_slash_gets_an_answer_at_every_rank() {
     let (rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(1));
     let help = rig.staff(Rank::Admin).say("/help");
     let names: Vec<_> = help.split([' ', ',', '.']).filter(|word| word.starts_with('/')).collect();
-    assert_eq!(names.len(), 23, "{help}");
+    assert_eq!(names.len(), 26, "{help}");
     let words = ["", "ip", "0", "-1", "99999999999999999999", "é", "asn", "motd", "check", "9y"];
     for rank in [Rank::None, Rank::User, Rank::Moderator, Rank::Admin] {
         let mut player = rig.staff(rank);

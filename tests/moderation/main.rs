@@ -8,6 +8,8 @@ mod support;
 mod addresses;
 mod bans;
 mod commands;
+#[cfg(feature = "history")]
+mod history;
 mod passwords;
 mod rig;
 mod serving;

@@ -12,7 +12,7 @@ use crate::support::client::Client;
 use crate::support::server::Server;
 
 /// Asks to join `main`, as a proxy would for a client.
-fn forwarded(server: &Server, address: &str) -> Client {
+pub fn forwarded(server: &Server, address: &str) -> Client {
     let mut request = server.url().into_client_request().unwrap();
     request.headers_mut().insert("x-forwarded-for", address.parse().unwrap());
     let stream = std::net::TcpStream::connect(("127.0.0.1", server.port)).unwrap();

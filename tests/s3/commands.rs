@@ -50,6 +50,32 @@ fn commands_give_what_they_give_on_a_disk_and_backups_go_both_ways() {
 
 #[test]
 #[ignore = "needs an S3 service"]
+fn history_is_what_it_is_on_a_disk() {
+    let site = Site::new();
+    fs::write(
+        site.path("log.csv"),
+        "time,author,x,y,color\n1,ann,-5,12,#e50000\n2,bob,-5,12,#000000",
+    )
+    .unwrap();
+    let pictures = ["disk", "S3"].map(|place| {
+        site.run(&format!("replay {place} main log.csv"), 0);
+        site.run(&format!("fill {place} main --regions -1,0,1,1 --pattern noise"), 0);
+        site.run(&format!("rollback {place} main --author fill --author bob"), 0);
+        site.run(&format!("prune {place} main --before 1970-01-01T00:00:00.002Z"), 0);
+        site.run(&format!("backup {place} from-{place}"), 0);
+        site.run(&format!("verify {place}"), 0);
+        let listed = site.run(&format!("history from-{place} main --pixels -5,12,1,1"), 0);
+        assert!(
+            listed.lines().count() == 4 && listed.contains("rollback 1,-5,12,#e50000"),
+            "{listed}"
+        );
+        picture(&site, &format!("{place} main"))
+    });
+    assert!(pictures[0] == pictures[1]);
+}
+
+#[test]
+#[ignore = "needs an S3 service"]
 fn a_node_servers_worlds_are_converted() {
     let Some(source) = data::find("node-server") else { return };
     let site = Site::new();

@@ -50,6 +50,11 @@ impl Progress {
         self.0.inc(steps);
     }
 
+    /// Advances by the bytes that are read.
+    pub fn counting<R: io::Read>(&self, reader: R) -> impl io::Read + use<R> {
+        self.0.wrap_read(reader)
+    }
+
     pub fn set(&self, done: u64, total: u64) {
         self.0.set_length(total);
         self.0.set_position(done);

@@ -1,6 +1,7 @@
 //! `chunkwire export`.
 
 use std::io::{self, Write};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use chunkwire::{
@@ -22,15 +23,22 @@ pub struct Export {
     /// The top left pixel, the width and the height [default: around all that is drawn]
     #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
     pixels: Option<PixelRect>,
+    /// The picture after every edit up to and including this time, from the world's history
+    #[arg(long, value_name = "T", value_parser = crate::history::time)]
+    at: Option<SystemTime>,
 }
 
 impl Export {
     pub fn run(&self) -> Result<()> {
         let frame = self.pixels.map(|pixels| self.target.frame(pixels)).transpose()?;
         let paint = if self.target.lod { paint_tiles } else { paint_chunks };
-        data::using(self.data.open()?.reader(self.world)?, |store| {
+        let export = |store: &dyn RegionStore| {
             let frame = frame.map_or_else(|| self.frame_all(store), Ok)?;
             frame.write(&self.target.file, |strip, progress| paint(store, strip, progress))
+        };
+        data::using(self.data.open()?.reader(self.world)?, |store| match self.at {
+            Some(time) => export(&crate::history::timeline(store, self.world)?.at(time)?),
+            None => export(store),
         })
     }
 

@@ -58,6 +58,6 @@ impl Fill {
         };
         let mut region = Region::new(pos, background);
         (0..=u8::MAX).for_each(|index| region.set_chunk(&draw(pos.chunk(index), self.seed as u64)));
-        region.into()
+        RegionUpdate::from(region).by("fill")
     }
 }

@@ -76,8 +76,10 @@ impl Import {
                     let mut region =
                         stored?.unwrap_or_else(|| Region::new(pos, store.background()));
                     let painted = paint_region(&mut region, strip, &pixels);
-                    updates
-                        .extend((!painted.is_empty()).then(|| RegionUpdate::new(region, painted)));
+                    updates.extend(
+                        (!painted.is_empty())
+                            .then(|| RegionUpdate::new(region, painted).by("import")),
+                    );
                 }
                 // Even a save of nothing creates the world.
                 store.save(&updates)?;

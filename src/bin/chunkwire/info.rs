@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::console::{count, say};
 use crate::data::{self, Data};
+use crate::history::Overview;
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -27,9 +28,9 @@ impl Info {
         let mut summaries = Vec::new();
         let result = self.data.each_world(&worlds, &survey, |name| {
             let summary = Summary::read(&worlds, name)?;
-            let metadata = summary.metadata.clone();
+            let fault = summary.metadata.as_ref().err().or(summary.history.as_ref().err()).cloned();
             summaries.push(summary);
-            Ok(metadata.map(drop)?)
+            Ok(fault.map_or(Ok(()), Err)?)
         });
         let left = survey.incomplete.iter().map(|(name, _)| name);
         let unfinished: Vec<_> = left.chain(&survey.in_progress).map(WorldName::as_str).collect();
@@ -63,6 +64,9 @@ impl Info {
             if !list.is_empty() {
                 say(format_args!("{}: metadata: {}", summary.name, list.join(", ")))?;
             }
+            if let Ok(Some(history)) = &summary.history {
+                say(format_args!("{}: history: {history}", summary.name))?;
+            }
         }
         Ok(())
     }
@@ -75,6 +79,7 @@ struct Summary {
     bounds: Option<PixelRect>,
     bytes: u64,
     metadata: Result<Metadata, StoreError>,
+    history: Result<Option<Overview>, StoreError>,
 }
 
 impl Summary {
@@ -89,6 +94,7 @@ impl Summary {
                 bounds: bounds.map(|bounds| bounds.chunks().pixels()),
                 bytes: worlds.stored_bytes(name)?,
                 metadata: store.metadata(),
+                history: Overview::read(store),
             })
         })
     }
@@ -123,6 +129,9 @@ impl Summary {
         let sizes = self.metadata_sizes();
         if sizes.as_ref().is_none_or(|sizes| !sizes.is_empty()) {
             fields["metadata"] = json!(sizes);
+        }
+        if !matches!(self.history, Ok(None)) {
+            fields["history"] = json!(self.history.iter().flatten().next().map(Overview::to_json));
         }
         fields
     }

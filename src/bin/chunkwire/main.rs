@@ -6,6 +6,7 @@ mod data;
 mod download;
 mod export;
 mod fill;
+mod history;
 mod import;
 mod info;
 mod maintenance;
@@ -27,9 +28,9 @@ enum Command {
     Export(export::Export),
     /// Replace whole regions with generated pixels, for tests
     Fill(fill::Fill),
-    /// List each world's regions, bounds and bytes
+    /// List each world's regions, bounds, bytes and history
     Info(info::Info),
-    /// Check every checksum and tile, and list what is damaged
+    /// Check every checksum, tile and history, and list what is damaged
     Verify(maintenance::Verify),
     /// Make a consistent copy of every world
     Backup(maintenance::Backup),
@@ -37,6 +38,16 @@ enum Command {
     Compact(maintenance::Compact),
     /// Restore what is damaged from a backup, or else keep what is left of it
     Repair(maintenance::Repair),
+    /// Print a world's edits as CSV, oldest first
+    History(history::List),
+    /// Save how a part of a world came to be, as an animated PNG
+    Timelapse(history::Timelapse),
+    /// Void a selection of edits, or undo that
+    Rollback(history::Rollback),
+    /// Drop a world's old history, or all of it
+    Prune(history::Prune),
+    /// Apply a log of edits under its own times and authors, and turn history on
+    Replay(history::Replay),
     /// Delete a world for good, without asking
     Remove(removal::Remove),
     /// Give a world another name
@@ -59,6 +70,11 @@ fn main() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Compact(command) => command.run(),
         Command::Repair(command) => command.run(),
+        Command::History(command) => command.run(),
+        Command::Timelapse(command) => command.run(),
+        Command::Rollback(command) => command.run(),
+        Command::Prune(command) => command.run(),
+        Command::Replay(command) => command.run(),
         Command::Remove(command) => command.run(),
         Command::Rename(command) => command.run(),
         Command::Download(command) => command.run(),

@@ -83,7 +83,7 @@ impl Compact {
 pub struct Repair {
     #[command(flatten)]
     data: Data,
-    /// Take damaged regions and metadata from this backup
+    /// Take damaged regions, metadata and history from this backup
     #[arg(long, value_name = "BACKUP")]
     from: Option<OsString>,
 }
@@ -139,6 +139,20 @@ fn describe_repair(name: WorldName, report: &RepairReport) -> Result<()> {
              marked as lost, so that a server keeps the world locked"
         ))?;
     }
+    if report.history_restored {
+        say(format_args!("{name}: history restored from the backup"))?;
+    }
+    if let Some(time) = report.history_lost_until.map(chunkwire::history::format_time) {
+        say(format_args!(
+            "{name}: history has lost entries up to {time:.3}, and shows no picture from before that"
+        ))?;
+    }
+    if report.history_added > 0 {
+        let edits = count(report.history_added, "edit");
+        say(format_args!(
+            "{name}: history has {edits} by `repair`, so that it agrees with the pixels"
+        ))?;
+    }
     match &report.originals {
         Some(folder) => {
             say(format_args!("{name}: repaired; its old files are in {}", folder.display()))
@@ -180,7 +194,7 @@ fn require_sound(name: WorldName, damage: &[StoreError]) -> Result<()> {
 }
 
 /// A progress bar that ends with the call that is given it.
-fn bar(verb: &str, name: WorldName) -> impl FnMut(store::Progress) + use<> {
+pub fn bar(verb: &str, name: WorldName) -> impl FnMut(store::Progress) + use<> {
     let bar = Progress::new(format_args!("{verb} {name}"), 1);
     move |progress| bar.set(progress.done, progress.total)
 }

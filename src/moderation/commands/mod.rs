@@ -1,6 +1,8 @@
 //! The commands that every moderated world has.
 
 mod bans;
+#[cfg_attr(not(feature = "history"), path = "no_history.rs")]
+mod history;
 mod logins;
 mod players;
 mod properties;
@@ -35,6 +37,9 @@ pub(super) fn all() -> Vec<Command> {
         Command::new("wbanid", Moderator, "[ip] <id> [time] [reason]", "Bans a player's address from this world, for a time such as 15m, 4d or -1 (for ever).", bans::wbanid),
         Command::new("wbanlist", Moderator, "[ip] [after]", "Lists this world's bans, ten at a time.", bans::wbanlist),
         Command::new("wunban", Moderator, "ip <ban>", "Lifts a ban that /wbanlist shows.", bans::wunban),
+        Command::new("who", Moderator, "<x> <y>", "Lists a pixel's last edits.", history::who),
+        Command::new("rollback", Moderator, "<id|author> <time> [preview]", "Voids somebody's edits of the last while, such as 10m or 1d12h, or only counts them.", history::rollback),
+        Command::new("unrollback", Moderator, "<number>", "Undoes a rollback.", history::unrollback),
         Command::new("banid", Admin, "<id> <minutes|-1>", "Bans a player's address from the server.", bans::banid),
         Command::new("banip", Admin, "<ip> <minutes|-1>", "Bans an address or a range from the server.", bans::banip),
         Command::new("bans", Admin, "add <ip> <unix_time|-1> | remove <ip> | check <ip>", "Manages the server's bans.", bans::bans),

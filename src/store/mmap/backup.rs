@@ -57,9 +57,19 @@ pub(super) fn copy(
         let mut copy = Snapshot::empty(target.background);
         copy.segments.extend(segment.map(Arc::new));
         copy.metadata = target.write_metadata(writer, &metadata)?;
+        #[cfg_attr(not(feature = "history"), expect(unused_mut))]
+        let mut recent = Vec::new();
+        #[cfg(feature = "history")]
+        source.store.history()?.copy(|put| {
+            super::parts::Changes { put, delete: &[] }.apply(
+                &target.directory,
+                &mut copy.parts,
+                &mut recent,
+            )
+        })?;
         if source.files.as_ref().is_none_or(|files| files.log.is_some()) {
-            let log = target.start_log(writer, &copy)?;
-            copy.log = Some(if logged.is_empty() { log } else { log.append(&logged)? });
+            let log = target.start_log(writer, &copy, &recent)?;
+            copy.log = Some(if logged.is_empty() { log } else { log.append(&logged, &[])? });
         }
         let log_bytes = copy.log.as_ref().map_or(0, |log| log.end);
         target.commit(writer, copy, log_bytes)

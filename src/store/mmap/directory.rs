@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::disk::{At, Disk, File, Lock, Os};
+use crate::store::part::PartKind;
 use crate::store::{StoreError, StoreErrorKind};
 
 pub(super) const LOCK: &str = "chunkwire.lock";
@@ -18,6 +19,10 @@ pub(super) const METADATA: &str = "metadata";
 pub(super) const SPOOLS: [&str; 3] = ["spool-tiles", "spool-entries", "spool-keys"];
 /// The bad end of a log, which is kept and never read.
 pub(super) const TAIL: &str = "set-aside";
+
+/// The parts of history that are files. They have numbers of their own.
+pub(super) const PARTS: [&str; 3] =
+    [PartKind::Head.extension(), PartKind::Edits.extension(), PartKind::Authors.extension()];
 
 const ID_DIGITS: usize = 12;
 
@@ -117,8 +122,11 @@ pub(super) fn holds_data(name: &str) -> bool {
 
 fn parse(name: &str) -> Option<(u64, &'static str)> {
     let (digits, extension) = name.split_once('.')?;
-    let extension =
-        [LOG, SEGMENT, METADATA, TAIL].into_iter().chain(SPOOLS).find(|&ours| ours == extension)?;
+    let extension = [LOG, SEGMENT, METADATA, TAIL]
+        .into_iter()
+        .chain(SPOOLS)
+        .chain(PARTS)
+        .find(|&ours| ours == extension)?;
     (digits.len() == ID_DIGITS && digits.bytes().all(|digit| digit.is_ascii_digit()))
         .then_some((digits.parse().ok()?, extension))
 }

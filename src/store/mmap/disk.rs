@@ -207,7 +207,7 @@ impl File for fs::File {
 
     #[expect(unsafe_code, reason = "mapping a file")]
     fn map(&self) -> io::Result<Box<dyn Mapping>> {
-        // SAFETY: only segments are mapped. One is complete before it is mapped, and the store
+        // SAFETY: only segments and parts of history are mapped. One is complete before it is mapped, and the store
         // never writes to it or truncates it again. `MmapStore` documents that no other program
         // may do so either.
         let map = unsafe { Mmap::map(self) }?;

@@ -7,10 +7,12 @@ use byteorder::{LE, ReadBytesExt};
 
 use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
+use crate::store::part::require_feature;
 use crate::store::{StoreError, StoreErrorKind};
 
 /// The bytes of a block that are not its fields.
 pub(super) const BLOCK_BYTES: usize = 20;
+pub(super) const LOG_MAGIC: &[u8; 8] = b"CWSAVLOG";
 /// File numbers have twelve digits.
 pub(super) const MAX_ID: u64 = 999_999_999_999;
 
@@ -19,8 +21,19 @@ pub(super) const MAX_ID: u64 = 999_999_999_999;
 pub(super) enum Format {
     /// A world of pixels alone, and any segment.
     Plain = 1,
-    /// A manifest with sections, and its log.
+    /// A manifest with sections, and the log of a world with metadata.
     Sections = 2,
+    /// The log of a world with history, whose frames may have recent parts.
+    History = 3,
+    /// The log of a world with both.
+    Both = 4,
+}
+
+impl Format {
+    pub(super) fn of_log(has_metadata: bool, has_history: bool) -> Self {
+        [[Self::Plain, Self::Sections], [Self::History, Self::Both]][usize::from(has_history)]
+            [usize::from(has_metadata)]
+    }
 }
 
 /// A region's place on the Z-order curve, which keeps neighbours close together in a file.
@@ -131,6 +144,8 @@ pub(super) fn read_block<T>(
     let format = match u32::from_le_bytes(version) {
         ..=1 => Format::Plain,
         2 => Format::Sections,
+        3 if magic == LOG_MAGIC => require_feature().map(|()| Format::History)?,
+        4 if magic == LOG_MAGIC => require_feature().map(|()| Format::Both)?,
         version => {
             let cause = format!("the world has format {version}; this release reads 1 and 2");
             return Err(StoreError::new(StoreErrorKind::NewerFormat, cause));

@@ -85,7 +85,7 @@ pub(super) struct Encoded {
 }
 
 impl Encoded {
-    pub(super) fn update(RegionUpdate { region, changed }: &RegionUpdate) -> Self {
+    pub(super) fn update(RegionUpdate { region, changed, .. }: &RegionUpdate) -> Self {
         match *changed {
             ChunkMask::FULL => {
                 Self::whole(region.pos(), plain::write_region(region), &region.tile())

@@ -22,6 +22,8 @@ pub(super) struct Limits {
     pub(super) saving_merge_bytes: u64,
     /// The size of each of a segment builder's four buffers.
     pub(super) buffer_bytes: usize,
+    #[cfg(feature = "history")]
+    pub(super) history: crate::store::history::Limits,
 }
 
 impl Default for Limits {
@@ -35,6 +37,8 @@ impl Default for Limits {
             background_segments: 32,
             saving_merge_bytes: 128 << 20,
             buffer_bytes: 256 << 10,
+            #[cfg(feature = "history")]
+            history: Default::default(),
         }
     }
 }

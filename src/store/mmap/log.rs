@@ -3,25 +3,30 @@
 //! A frame is `u32 marker, u32 count, count entries, u32 checksum`, then each entry's two records.
 //! An entry is `u64 key (top bit: whole), u32 pixels length, u32 tile length`. A frame is begun
 //! only once the one before it is durable, so only the last can be torn.
+//!
+//! An entry may stand for a recent part of the history instead, with its number as the key. Its
+//! records are then the part and a checksum.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use byteorder::{ByteOrder, LE};
+use bytes::Bytes;
 
 use super::directory::{Directory, LOG, TAIL};
 use super::disk::{At, File};
-use super::format::{self, Format, Identity, Key};
+use super::format::{self, Format, Identity, Key, LOG_MAGIC as MAGIC};
 use super::layer::{Encoded, Layer, Part, Source, Span};
 use crate::canvas::Rgb;
 use crate::store::StoreError;
+use crate::store::part::{Part as HistoryPart, PartKind};
 use crate::store::record::Sealed;
 
-const MAGIC: &[u8; 8] = b"CWSAVLOG";
 pub(super) const HEADER_BYTES: u64 = format::BLOCK_BYTES as u64 + 16;
 const FRAME_START_BYTES: usize = 8;
 const ENTRY_BYTES: usize = 16;
 const WHOLE: u64 = 1 << 63;
+const RECENT: u64 = 1 << 62;
 /// No log is longer, so whatever lies beyond is not a save.
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -31,6 +36,8 @@ pub(super) struct Log {
     pub(super) file: Arc<LogFile>,
     /// By key, and newest first within a key.
     entries: Vec<Entry>,
+    /// The recent parts of the history. One that is damaged is empty.
+    pub(super) recent: Vec<(HistoryPart, Bytes)>,
     /// Where the last whole frame ends.
     pub(super) end: u64,
     /// How many bytes followed that when the log was opened.
@@ -53,6 +60,8 @@ struct Entry {
 
 struct Frame {
     entries: Vec<Entry>,
+    /// Each with its checksum.
+    recent: Vec<(HistoryPart, Span)>,
     end: u64,
 }
 
@@ -70,7 +79,8 @@ impl Log {
     }
 
     fn empty(file: LogFile) -> Self {
-        Self { file: Arc::new(file), entries: Vec::new(), end: HEADER_BYTES, tail_bytes: 0 }
+        let (entries, recent) = Default::default();
+        Self { file: Arc::new(file), entries, recent, end: HEADER_BYTES, tail_bytes: 0 }
     }
 
     /// The background, format and identity that a log gives for itself.
@@ -103,6 +113,9 @@ impl Log {
                 && frame.end <= size
                 && (returned || frame.end < size || log.file.is_intact(&frame)?)
             {
+                for (part, span) in frame.recent {
+                    log.recent.push((part, log.file.read_recent(span)?.unwrap_or_default()));
+                }
                 log.entries.extend(frame.entries);
                 log.end = frame.end;
                 continue;
@@ -122,26 +135,40 @@ impl Log {
     }
 
     /// Appends a save and syncs it, and gives the log with that save in it.
-    pub(super) fn append(&self, layers: &[(Key, Encoded)]) -> Result<Self, StoreError> {
+    pub(super) fn append(
+        &self,
+        layers: &[(Key, Encoded)],
+        recent: &[(HistoryPart, Bytes)],
+    ) -> Result<Self, StoreError> {
         let LogFile { path, identity, file } = &*self.file;
         let record_bytes: usize =
             layers.iter().flat_map(|(_, layer)| &layer.records).map(Vec::len).sum();
         let mut frame = Vec::with_capacity(head_bytes(layers.len()) + record_bytes);
         frame.extend(identity.salt(self.end).to_le_bytes());
-        frame.extend((layers.len() as u32).to_le_bytes());
+        frame.extend(((layers.len() + recent.len()) as u32).to_le_bytes());
         for (key, Encoded { whole, records }) in layers {
             frame.extend((key.bits() | if *whole { WHOLE } else { 0 }).to_le_bytes());
             frame.extend(records.iter().flat_map(|record| (record.len() as u32).to_le_bytes()));
         }
+        for (part, bytes) in recent {
+            frame.extend((RECENT | part.number).to_le_bytes());
+            frame.extend([bytes.len() as u32, 4].map(u32::to_le_bytes).as_flattened());
+        }
         frame.extend(crc32fast::hash(&frame).to_le_bytes());
-        let Frame { entries, end } = Frame::parse(&frame, self.end);
+        let Frame { entries, end, .. } = Frame::parse(&frame, self.end);
         for record in layers.iter().flat_map(|(_, layer)| &layer.records) {
             let salt = identity.salt(self.end + frame.len() as u64);
             Sealed::from(&record[..]).copy_to(salt, &mut frame);
         }
+        for (_, bytes) in recent {
+            let salt = identity.salt(self.end + frame.len() as u64);
+            frame.extend_from_slice(bytes);
+            frame.extend((crc32fast::hash(bytes) ^ salt).to_le_bytes());
+        }
         file.write_at(self.end, &frame).and_then(|()| file.sync()).at(path)?;
         let entries = [&self.entries[..], &entries].concat();
-        let mut log = Self { file: self.file.clone(), entries, end, tail_bytes: 0 };
+        let recent = [&self.recent[..], recent].concat();
+        let mut log = Self { file: self.file.clone(), entries, recent, end, tail_bytes: 0 };
         log.sort();
         Ok(log)
     }
@@ -179,6 +206,15 @@ impl LogFile {
             result => result.at(&self.path)?,
         };
         Ok(Sealed { bytes: bytes.into(), salt: self.identity.salt(span.offset) })
+    }
+
+    /// `None` if it is damaged.
+    fn read_recent(&self, span: Span) -> Result<Option<Bytes>, StoreError> {
+        let Sealed { bytes, salt } = self.read(span)?;
+        let checked = bytes
+            .split_last_chunk()
+            .filter(|(part, stored)| crc32fast::hash(part) ^ salt == u32::from_le_bytes(**stored));
+        Ok(checked.map(|(part, _)| Bytes::copy_from_slice(part)))
     }
 
     fn layer(&self, &Entry { offset, lengths: [pixels, tile], whole, .. }: &Entry) -> Layer<'_> {
@@ -229,21 +265,30 @@ impl LogFile {
                 }
             }
         }
-        Ok(true)
+        frame
+            .recent
+            .iter()
+            .try_fold(true, |all, &(_, span)| Ok(all && self.read_recent(span)?.is_some()))
     }
 }
 
 impl Frame {
     /// Reads the part of a frame that precedes its records.
     fn parse(head: &[u8], offset: u64) -> Self {
-        let mut end = offset + head.len() as u64;
-        let entries = head[FRAME_START_BYTES..].chunks_exact(ENTRY_BYTES).map(|entry| {
+        let (mut end, mut recent) = (offset + head.len() as u64, Vec::new());
+        let entries = head[FRAME_START_BYTES..].chunks_exact(ENTRY_BYTES).filter_map(|entry| {
             let (word, offset) = (LE::read_u64(entry), end as u32);
             let lengths = [LE::read_u32(&entry[8..]), LE::read_u32(&entry[12..])];
             end += u64::from(lengths[0]) + u64::from(lengths[1]);
-            Entry { key: Key::from_bits(word), offset, lengths, whole: word & WHOLE != 0 }
+            if word & RECENT != 0 {
+                let part = PartKind::Recent.part((word & !RECENT).min(HistoryPart::MAX_NUMBER));
+                let length = lengths[0].saturating_add(lengths[1]);
+                recent.push((part, Span { offset: offset.into(), length }));
+                return None;
+            }
+            Some(Entry { key: Key::from_bits(word), offset, lengths, whole: word & WHOLE != 0 })
         });
-        Self { entries: entries.collect(), end }
+        Self { entries: entries.collect(), recent, end }
     }
 }
 

@@ -8,8 +8,10 @@ use super::directory::{Directory, MANIFEST};
 use super::disk::At;
 use super::format::{self, Format, Identity};
 use super::metadata::MetadataEntry;
+use super::parts::PartEntry;
 use super::segment::Summary;
 use crate::canvas::Rgb;
+use crate::store::part::require_feature;
 use crate::store::{StoreError, StoreErrorKind};
 
 const MAGIC: &[u8; 8] = b"CWMANIFE";
@@ -20,6 +22,7 @@ const MAX_BYTES: u64 = 16 << 20;
 type Tag = [u8; 8];
 const SEGMENTS: Tag = *b"SEGMENTS";
 const METADATA: Tag = *b"METADATA";
+const HISTORY: Tag = *b"HISTORY1";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Manifest {
@@ -34,6 +37,8 @@ pub(super) struct Manifest {
     pub(super) segments: Vec<Summary>,
     /// Empty metadata has no file.
     pub(super) metadata: Option<MetadataEntry>,
+    /// The files of its history. A world without one has none.
+    pub(super) parts: Vec<PartEntry>,
 }
 
 impl Manifest {
@@ -75,15 +80,17 @@ impl Manifest {
                 log_bytes: fields.read_u64::<LE>()?,
                 segments: Vec::new(),
                 metadata: None,
+                parts: Vec::new(),
             };
             match format {
-                Format::Plain => manifest.segments = read_segments(fields)?,
-                Format::Sections => unknown = manifest.read_sections(std::mem::take(fields))?,
+                Format::Plain => manifest.segments = read_all(fields, Summary::read)?,
+                _ => unknown = manifest.read_sections(std::mem::take(fields))?,
             }
             Ok(manifest)
         })?;
         match unknown {
-            None => Ok(Self { background, ..manifest }),
+            None if manifest.parts.is_empty() => Ok(Self { background, ..manifest }),
+            None => require_feature().map(|()| Self { background, ..manifest }),
             Some(tag) => {
                 let tag = tag.escape_ascii();
                 let cause = format!("the world has a section `{tag}`, which this release lacks");
@@ -97,14 +104,15 @@ impl Manifest {
     fn read_sections(&mut self, mut rest: &[u8]) -> io::Result<Option<Tag>> {
         while !rest.is_empty() {
             let tag = rest.read_u64::<LE>()?.to_le_bytes();
-            if ![SEGMENTS, METADATA].contains(&tag) {
+            if ![SEGMENTS, METADATA, HISTORY].contains(&tag) {
                 return Ok(Some(tag));
             }
             let bytes = usize::try_from(rest.read_u64::<LE>()?.saturating_mul(8)).ok();
             let fields = bytes.and_then(|bytes| rest.split_off(..bytes));
             let fields = &mut fields.ok_or(ErrorKind::UnexpectedEof)?;
             match tag {
-                SEGMENTS => self.segments = read_segments(fields)?,
+                SEGMENTS => self.segments = read_all(fields, Summary::read)?,
+                HISTORY => self.parts = read_all(fields, PartEntry::read)?,
                 _ => self.metadata = Some(MetadataEntry::read(fields)?),
             }
         }
@@ -115,11 +123,14 @@ impl Manifest {
         let log = self.log.unwrap_or(Identity { id: 0, nonce: 0 });
         let mut fields = vec![self.next_id, log.id, log.nonce, self.log_bytes];
         let segments: Vec<_> = self.segments.iter().flat_map(Summary::fields).collect();
-        let Some(metadata) = self.metadata else {
+        if self.metadata.is_none() && self.parts.is_empty() {
             fields.extend(segments);
             return format::write_block(MAGIC, Format::Plain, self.background, &fields);
-        };
-        for (tag, section) in [(SEGMENTS, segments), (METADATA, metadata.fields())] {
+        }
+        let metadata = self.metadata.map(|entry| (METADATA, entry.fields()));
+        let parts: Vec<_> = self.parts.iter().flat_map(PartEntry::fields).collect();
+        let history = (!parts.is_empty()).then_some((HISTORY, parts));
+        for (tag, section) in [(SEGMENTS, segments)].into_iter().chain(metadata).chain(history) {
             fields.extend([u64::from_le_bytes(tag), section.len() as u64]);
             fields.extend(section);
         }
@@ -127,6 +138,6 @@ impl Manifest {
     }
 }
 
-fn read_segments(fields: &mut &[u8]) -> io::Result<Vec<Summary>> {
-    std::iter::from_fn(|| (!fields.is_empty()).then(|| Summary::read(fields))).collect()
+fn read_all<T>(fields: &mut &[u8], read: fn(&mut &[u8]) -> io::Result<T>) -> io::Result<Vec<T>> {
+    std::iter::from_fn(|| (!fields.is_empty()).then(|| read(fields))).collect()
 }

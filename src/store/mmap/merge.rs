@@ -98,7 +98,7 @@ impl World {
     ) -> Result<Vec<StoreError>, StoreError> {
         self.write(|writer| {
             self.settle(writer)?;
-            self.fold(writer, &[])?;
+            self.fold(writer, &[], Default::default())?;
             let (snapshot, mut damage) = (self.snapshot()?, Vec::new());
             note(self.metadata(), &mut damage)?;
             let (mut done, total) = (0, snapshot.regions()?.len() as u64);

@@ -12,6 +12,8 @@ mod manifest;
 mod mend;
 mod merge;
 mod metadata;
+#[cfg_attr(not(feature = "history"), allow(dead_code))]
+mod parts;
 mod pool;
 pub(super) mod removal;
 mod repair;
@@ -33,8 +35,11 @@ use directory::Directory;
 pub(super) use disk::{At, check_links};
 use layer::{Layer, Part};
 use limits::Limits;
-#[cfg(feature = "s3")]
+use parts::Changes;
+#[cfg(any(feature = "history", feature = "s3"))]
 pub(super) use salvage::if_sound;
+#[cfg(feature = "history")]
+pub(super) use salvage::note;
 use world::World;
 
 use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};
@@ -90,6 +95,13 @@ impl MmapStore {
         Ok(Self(Arc::new(World::open_read_only(Directory::on_disk(path.as_ref())?)?)))
     }
 
+    fn save_with(&self, updates: &[RegionUpdate], parts: Changes<'_>) -> Result<(), StoreError> {
+        if self.0.save(updates, parts)? {
+            self.0.start_merge();
+        }
+        Ok(())
+    }
+
     fn load<T>(
         &self,
         positions: &[RegionPos],
@@ -118,10 +130,10 @@ impl RegionStore for MmapStore {
     }
 
     fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
-        if self.0.save(updates)? {
-            self.0.start_merge();
-        }
-        Ok(())
+        #[cfg(feature = "history")]
+        return self.0.recorder.save(self, updates);
+        #[cfg(not(feature = "history"))]
+        self.save_with(updates, Changes::default())
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
@@ -129,6 +141,9 @@ impl RegionStore for MmapStore {
     }
 
     fn close(&self) -> Result<(), StoreError> {
+        #[cfg(feature = "history")]
+        return self.0.recorder.close(self).and(self.0.close().map(drop));
+        #[cfg(not(feature = "history"))]
         self.0.close().map(drop)
     }
 
@@ -143,6 +158,34 @@ impl RegionStore for MmapStore {
     /// While a world has metadata, it has format 2, which release 0.1.0 refuses.
     fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
         self.0.save_metadata(metadata).map(|()| self.0.start_merge())
+    }
+
+    #[cfg(feature = "history")]
+    fn history(&self) -> Result<super::history::History<'_>, StoreError> {
+        Ok(self.0.recorder.history(self))
+    }
+}
+
+#[cfg(feature = "history")]
+impl super::history::Archive for MmapStore {
+    fn list_parts(&self) -> Result<Vec<super::part::Part>, StoreError> {
+        Ok(self.0.snapshot()?.list_parts())
+    }
+
+    fn read_parts(
+        &self,
+        ranges: &[(super::part::Part, std::ops::Range<u64>)],
+    ) -> Vec<Result<bytes::Bytes, StoreError>> {
+        ranges.iter().map(|range| self.0.snapshot()?.read_part(&self.0.directory, range)).collect()
+    }
+
+    fn save_parts(
+        &self,
+        updates: &[RegionUpdate],
+        put: &[(super::part::Part, bytes::Bytes)],
+        delete: &[super::part::Part],
+    ) -> Result<(), StoreError> {
+        self.save_with(updates, Changes { put, delete })
     }
 }
 

@@ -41,7 +41,8 @@ pub(super) fn repair(
     let backed_up = backed_up.into_iter().flatten().map(Key::from);
     let keys: BTreeSet<_> = own_keys.iter().copied().chain(backed_up).collect();
     let total = (own_keys.len() + keys.len()) as u64;
-    let damage = find_damage(&salvage, &own_keys, |done| progress(Progress { done, total }))?;
+    let damage =
+        find_damage(&directory, &salvage, &own_keys, |done| progress(Progress { done, total }))?;
     let mut report = RepairReport { damage, ..RepairReport::default() };
     if report.damage.is_empty() && keys.len() == own_keys.len() {
         progress(Progress { done: total, total });
@@ -66,10 +67,12 @@ pub(super) fn repair(
         }
         let Mender { builder, report, .. } = mender;
         let segments = builder.finish()?.map(Arc::new).into_iter().collect();
+        let (parts, recent) =
+            (salvage.snapshot.parts.clone(), salvage.snapshot.recent_parts().to_vec());
         drop(salvage);
         let metadata = world.write_metadata(&mut writer, &metadata)?;
-        let mended = Snapshot { segments, metadata, ..Snapshot::empty(background) };
-        let log = world.start_log(&mut writer, &mended)?;
+        let mended = Snapshot { segments, metadata, parts, ..Snapshot::empty(background) };
+        let log = world.start_log(&mut writer, &mended, &recent)?;
         keep_originals(directory, &names, &kept)?;
         let log_bytes = log.end;
         world.commit(&mut writer, Snapshot { log: Some(log), ..mended }, log_bytes)?;
@@ -81,6 +84,15 @@ pub(super) fn repair(
         }
     })?;
     report.originals = Some(kept);
+    #[cfg(feature = "history")]
+    {
+        use crate::store::RegionStore;
+        // If this is cut off, the history is still damaged, and the next repair goes on with it.
+        *world.writer.lock() = Some(writer);
+        let store = super::MmapStore(Arc::new(world));
+        store.history()?.mend(backup.map(|it| it.store.history()).transpose()?, &mut report)?;
+        if store.history()?.is_on()? { store.close()? } else { drop(store.0.abandon()) }
+    }
     let RepairReport { restored, set_aside, retiled, uncertain, .. } = &mut report;
     [restored, set_aside, retiled, uncertain].into_iter().for_each(|regions| regions.sort());
     Ok(report)

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use super::directory::{Directory, LOG, METADATA, SEGMENT};
+use super::directory::{Directory, LOG, METADATA, PARTS, SEGMENT};
 use super::disk::At;
 use super::format::{Format, Key};
 use super::layer::Layer;
 use super::log::{self, Log};
 use super::manifest::Manifest;
 use super::metadata::{self, MetadataEntry};
+use super::parts::{PartEntry, PartFile};
 use super::segment::{Segment, Summary};
 use super::snapshot::Snapshot;
 use super::world::World;
 use crate::canvas::Rgb;
+use crate::store::part::require_feature;
 use crate::store::{Metadata, StoreError, StoreErrorKind};
 
 pub(super) struct Salvage {
@@ -61,7 +63,7 @@ pub(super) enum Age {
 const ALL_KEYS: [Key; 2] = [Key::MIN, Key::MAX];
 
 /// Moves damage to the list, and passes other errors on.
-pub(super) fn note<T>(
+pub(crate) fn note<T>(
     result: Result<T, StoreError>,
     damage: &mut Vec<StoreError>,
 ) -> Result<Option<T>, StoreError> {
@@ -109,6 +111,7 @@ impl Salvage {
             *metadata = note(entry.load(directory), damage)?
                 .map_or(Remains::Lost(Some(entry)), Remains::Sound);
         }
+        snapshot.parts.extend(manifest.parts.iter().map(|&entry| PartFile::open(directory, entry)));
         folds.extend(manifest.segments.iter().map(Summary::last_fold));
         let background = manifest.background;
         (snapshot.background, *next_id) = (background, manifest.next_id);
@@ -150,6 +153,7 @@ impl Salvage {
             log_bytes: log::HEADER_BYTES,
             segments: Vec::new(),
             metadata: None,
+            parts: Vec::new(),
         };
         let files = directory.numbered_files()?;
         let ids = |wanted| files.iter().filter(move |file| file.1 == wanted).map(|file| file.0);
@@ -177,16 +181,26 @@ impl Salvage {
         let log_id = header.map_or(u64::MAX, |(_, (_, identity))| identity.id);
         let newest = ids(METADATA).filter(|&id| id < log_id).max();
         self.metadata = match (header.map(|(_, (format, _))| format), newest) {
-            (Some(Format::Plain), _) => Remains::Sound(Metadata::default()),
+            (Some(Format::Plain | Format::History), _) => Remains::Sound(Metadata::default()),
             (_, Some(id)) => note(metadata::read_file(directory, id), &mut self.damage)?
                 .map_or(Remains::Lost(None), |(_, metadata)| Remains::Sound(metadata)),
-            (Some(Format::Sections), None) => {
+            (Some(_), None) => {
                 let error = StoreError::damaged("the world's metadata is missing");
                 self.damage.push(error.with_place(directory.path.display()));
                 Remains::Lost(None)
             }
             (None, None) => Remains::Unknown,
         };
+        // The history's own head tells which of these it needs.
+        if !matches!(header, Some((_, (Format::Plain | Format::Sections, _)))) {
+            for &(id, extension) in files.iter().filter(|file| PARTS.contains(&file.1)) {
+                require_feature().at(&directory.path)?;
+                let (_, bytes) = directory.open_live(&directory.numbered(id, extension), false)?;
+                manifest
+                    .parts
+                    .push(PartEntry { part: format!("{id}.{extension}").parse()?, bytes });
+            }
+        }
         match header {
             Some((background, (_, identity))) => {
                 let is_folded = manifest.segments.iter().any(|kept| kept.folds[1] > identity.id);

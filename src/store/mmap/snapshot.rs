@@ -9,6 +9,7 @@ use super::layer::{Layer, Part};
 use super::log::Log;
 use super::manifest::Manifest;
 use super::metadata::MetadataFile;
+use super::parts::PartFile;
 use super::segment::Segment;
 use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
@@ -26,11 +27,13 @@ pub(super) struct Snapshot {
     /// Oldest first.
     pub(super) segments: Vec<Arc<Segment>>,
     pub(super) metadata: Option<Arc<MetadataFile>>,
+    /// The files of its history.
+    pub(super) parts: Vec<Arc<PartFile>>,
 }
 
 impl Snapshot {
     pub(super) fn empty(background: Rgb) -> Self {
-        Self { background, log: None, segments: Vec::new(), metadata: None }
+        Self { background, log: None, segments: Vec::new(), metadata: None, parts: Vec::new() }
     }
 
     pub(super) fn open(
@@ -44,7 +47,14 @@ impl Snapshot {
             Log::open(directory, identity, manifest.log_bytes, writable, |gap, _| Err(gap))
         });
         let metadata = manifest.metadata.map(|entry| MetadataFile::open(directory, entry).into());
-        Ok(Self { background: manifest.background, log: log.transpose()?, segments, metadata })
+        let parts = manifest.parts.iter().map(|&entry| PartFile::open(directory, entry)).collect();
+        Ok(Self {
+            background: manifest.background,
+            log: log.transpose()?,
+            segments,
+            metadata,
+            parts,
+        })
     }
 
     fn check_lengths(&self) -> Result<(), StoreError> {

@@ -67,6 +67,9 @@ pub(crate) fn compact(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<CompactReport, StoreError> {
     let (store, bytes_before) = (MmapStore::open(path, Rgb::WHITE)?, stored_bytes(path)?);
+    #[cfg(feature = "history")]
+    let damage = [store.history()?.compact(progress)?, store.0.compact(progress)?].concat();
+    #[cfg(not(feature = "history"))]
     let damage = store.0.compact(progress)?;
     store.close()?;
     Ok(CompactReport { bytes_before, bytes_after: stored_bytes(path)?, damage })
@@ -139,7 +142,12 @@ impl Staged for Staging {
         let (world, target) = (&self.store.0, &self.target);
         let lock = match self.is_copy {
             true => world.abandon(),
-            false => self.store.save(&[]).and_then(|()| world.close())?,
+            false => {
+                self.store.save(&[])?;
+                #[cfg(feature = "history")]
+                world.recorder.close(&*self.store)?;
+                world.close()?
+            }
         };
         // The lock keeps another attempt from clearing the folder. Windows cannot rename a folder
         // that holds an open file.

@@ -4,7 +4,7 @@ use super::directory::Directory;
 use super::format::Key;
 use super::layer::{self, Layer, Part};
 use super::salvage::{Salvage, note};
-use super::snapshot::SCAN_BATCH;
+use super::snapshot::{SCAN_BATCH, Snapshot};
 use crate::canvas::{Region, Rgb};
 use crate::geometry::RegionPos;
 use crate::store::{Progress, StoreError, VerifyReport};
@@ -16,11 +16,13 @@ pub(super) fn verify(
     let salvage = Salvage::open(directory, Rgb::WHITE)?;
     let keys = salvage.keys()?;
     let total = keys.len() as u64;
-    let damage = find_damage(&salvage, &keys, |done| progress(Progress { done, total }))?;
+    let damage =
+        find_damage(directory, &salvage, &keys, |done| progress(Progress { done, total }))?;
     Ok(VerifyReport { regions: total, damage })
 }
 
 pub(super) fn find_damage(
+    directory: &Directory,
     salvage: &Salvage,
     keys: &[Key],
     mut progress: impl FnMut(u64),
@@ -42,7 +44,28 @@ pub(super) fn find_damage(
         done += batch.len() as u64;
         progress(done);
     }
+    damage.extend(find_damaged_history(directory, snapshot)?);
     Ok(damage)
+}
+
+#[cfg(feature = "history")]
+fn find_damaged_history(
+    directory: &Directory,
+    snapshot: &Snapshot,
+) -> Result<Vec<StoreError>, StoreError> {
+    let world = super::World::new(directory.clone(), Default::default(), snapshot.clone(), None);
+    let store = super::MmapStore(world.into());
+    let place = |error: StoreError| match error.place() {
+        Some(_) => error,
+        None => error.with_place(directory.path.display()),
+    };
+    Ok(store.0.recorder.history(&store).verify()?.into_iter().map(place).collect())
+}
+
+/// Such a build has refused the world if it has any.
+#[cfg(not(feature = "history"))]
+fn find_damaged_history(_: &Directory, _: &Snapshot) -> Result<Vec<StoreError>, StoreError> {
+    Ok(Vec::new())
 }
 
 /// Checks that the tile in `layers` can be read, and is the average of `region`.

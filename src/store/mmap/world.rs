@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 
 use super::builder::Builder;
-use super::directory::{Directory, LOG, MANIFEST, METADATA, NEXT_MANIFEST, SEGMENT, TAIL};
+use super::directory::{Directory, LOG, MANIFEST, METADATA, NEXT_MANIFEST, PARTS, SEGMENT, TAIL};
 use super::disk::{At, Lock};
 use super::format::{Format, Key, MAX_ID};
 use super::layer::Encoded;
@@ -14,9 +15,11 @@ use super::limits::Limits;
 use super::log::Log;
 use super::manifest::Manifest;
 use super::metadata::MetadataFile;
+use super::parts::Changes;
 use super::segment::{Segment, now};
 use super::snapshot::Snapshot;
 use crate::canvas::Rgb;
+use crate::store::part::Part;
 use crate::store::{Metadata, RegionUpdate, StoreError, StoreErrorKind};
 
 /// How often a reader starts over, because the manifest has changed, before it gives up.
@@ -34,6 +37,8 @@ pub(super) struct World {
     pub(super) closing: AtomicBool,
     /// Each running merge shares this, so that closing can wait for them.
     pub(super) merges: RwLock<()>,
+    #[cfg(feature = "history")]
+    pub(super) recorder: crate::store::history::Recorder,
 }
 
 #[derive(Default)]
@@ -106,6 +111,8 @@ impl World {
             writer: Mutex::new(writer),
             closing: AtomicBool::new(false),
             merges: RwLock::new(()),
+            #[cfg(feature = "history")]
+            recorder: crate::store::history::Recorder::with_limits(limits.history),
         }
     }
 
@@ -178,7 +185,11 @@ impl World {
     }
 
     /// Says whether to look for a merge: after the first save, and after each new segment.
-    pub(super) fn save(&self, updates: &[RegionUpdate]) -> Result<bool, StoreError> {
+    pub(super) fn save(
+        &self,
+        updates: &[RegionUpdate],
+        parts: Changes<'_>,
+    ) -> Result<bool, StoreError> {
         let mut updates: Vec<_> =
             updates.iter().map(|update| (Key::from(update.region.pos()), update)).collect();
         updates.sort_unstable_by_key(|&(key, _)| key);
@@ -189,19 +200,30 @@ impl World {
             let is_first = !writer.settled;
             self.settle(writer)?;
             let snapshot = self.snapshot()?;
-            match &snapshot.log {
-                Some(_) if writer.log_trusted && updates.is_empty() => Ok(false),
-                Some(log) if writer.log_trusted && self.limits.fits_in_log(log, &updates) => {
+            match snapshot
+                .log
+                .as_ref()
+                .filter(|_| writer.log_trusted && parts.fit_in_log(&snapshot))
+            {
+                Some(_) if updates.is_empty() && parts.put.is_empty() => Ok(false),
+                Some(log) if self.limits.fits_in_log(log, &updates) => {
                     let encode = |&(key, update)| (key, Encoded::update(update));
                     writer.log_trusted = false;
-                    let log = log.append(&updates.iter().map(encode).collect::<Vec<_>>())?;
+                    let log =
+                        log.append(&updates.iter().map(encode).collect::<Vec<_>>(), parts.put)?;
                     (writer.log_trusted, writer.durable_log_bytes) = (true, log.end);
-                    let segments = snapshot.segments.clone();
+                    let (segments, parts) = (snapshot.segments.clone(), snapshot.parts.clone());
                     let (background, metadata) = (self.background, snapshot.metadata.clone());
-                    self.publish(Snapshot { background, log: Some(log), segments, metadata });
+                    self.publish(Snapshot {
+                        background,
+                        log: Some(log),
+                        segments,
+                        metadata,
+                        parts,
+                    });
                     Ok(is_first)
                 }
-                _ => self.fold(writer, &updates).map(|()| true),
+                _ => self.fold(writer, &updates, parts).map(|()| true),
             }
         })
     }
@@ -222,7 +244,9 @@ impl World {
     pub(super) fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
         self.write(|writer| {
             self.settle(writer)?;
-            self.fold_with(writer, &[], |writer, _| self.write_metadata(writer, metadata))
+            self.fold_with(writer, &[], Changes::default(), |writer, _| {
+                self.write_metadata(writer, metadata)
+            })
         })
     }
 
@@ -236,14 +260,17 @@ impl World {
         Ok((!metadata.is_empty()).then(create).transpose()?.map(Arc::new))
     }
 
-    /// Starts a log for a snapshot whose other files are written.
+    /// Starts a log for a snapshot whose other files are written, with the history's recent parts.
     pub(super) fn start_log(
         &self,
         writer: &mut Writer,
         snapshot: &Snapshot,
+        recent: &[(Part, Bytes)],
     ) -> Result<Log, StoreError> {
-        let format = if snapshot.metadata.is_some() { Format::Sections } else { Format::Plain };
-        Log::create(&self.directory, writer.take_id(), format, self.background)
+        let has_history = !snapshot.parts.is_empty() || !recent.is_empty();
+        let format = Format::of_log(snapshot.metadata.is_some(), has_history);
+        let log = Log::create(&self.directory, writer.take_id(), format, self.background)?;
+        if recent.is_empty() { Ok(log) } else { log.append(&[], recent) }
     }
 
     /// Creates the world if it is new, and makes sure that the manifest that was opened is durable:
@@ -279,22 +306,26 @@ impl World {
         &self,
         writer: &mut Writer,
         updates: &[(Key, &RegionUpdate)],
+        changes: Changes<'_>,
     ) -> Result<(), StoreError> {
-        self.fold_with(writer, updates, |_, old| Ok(old.metadata.clone()))
+        self.fold_with(writer, updates, changes, |_, old| Ok(old.metadata.clone()))
     }
 
     fn fold_with(
         &self,
         writer: &mut Writer,
         updates: &[(Key, &RegionUpdate)],
+        changes: Changes<'_>,
         metadata: impl FnOnce(&mut Writer, &Snapshot) -> Result<Option<Arc<MetadataFile>>, StoreError>,
     ) -> Result<(), StoreError> {
         writer.log_trusted = false;
         let old = self.snapshot()?;
         let folded = self.write_folded(writer, &old, updates).and_then(|segments| {
             let metadata = metadata(writer, &old)?;
-            let new = Snapshot { segments, metadata, ..Snapshot::empty(self.background) };
-            let log = self.start_log(writer, &new)?;
+            let (mut parts, mut recent) = (old.parts.clone(), old.recent_parts().to_vec());
+            changes.apply(&self.directory, &mut parts, &mut recent)?;
+            let new = Snapshot { segments, metadata, parts, ..Snapshot::empty(self.background) };
+            let log = self.start_log(writer, &new, &recent)?;
             let log_bytes = log.end;
             self.commit(writer, Snapshot { log: Some(log), ..new }, log_bytes)
         });
@@ -358,6 +389,7 @@ impl World {
             log_bytes,
             segments: snapshot.segments.iter().map(|segment| segment.summary).collect(),
             metadata: snapshot.metadata.as_ref().map(|file| file.entry),
+            parts: snapshot.parts.iter().map(|file| file.entry).collect(),
         };
         let directory = &self.directory;
         let (next, current) = (directory.path.join(NEXT_MANIFEST), directory.path.join(MANIFEST));
@@ -392,11 +424,16 @@ impl World {
                 LOG => snapshot.log.as_ref().is_some_and(|log| log.file.identity.id == id),
                 SEGMENT => snapshot.segments.iter().any(|live| live.summary.identity.id == id),
                 METADATA => snapshot.metadata.as_ref().is_some_and(|file| file.entry.id == id),
-                other => other == TAIL,
+                TAIL => true,
+                other => snapshot
+                    .parts
+                    .iter()
+                    .map(|file| file.entry.part)
+                    .any(|part| (part.number, part.kind.extension()) == (id, other)),
             };
             let path = self.directory.numbered(id, extension);
             if !needed
-                && !writer.merging.contains(&id)
+                && (PARTS.contains(&extension) || !writer.merging.contains(&id))
                 && let Err(error) = self.directory.disk.remove(&path)
             {
                 log::warn!("{}: could not be deleted: {error}", path.display());
@@ -441,7 +478,8 @@ impl World {
         self.settle(writer)?;
         if !keeps_log {
             // A full disk may still have room to record how much of the log is durable.
-            self.fold(writer, &[]).inspect_err(|_| drop(self.commit_segments(writer, |_| ())))?;
+            self.fold(writer, &[], Changes::default())
+                .inspect_err(|_| drop(self.commit_segments(writer, |_| ())))?;
         } else if writer.durable_log_bytes != writer.recorded_log_bytes {
             self.commit_segments(writer, |_| ())?;
         }

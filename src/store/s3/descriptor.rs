@@ -13,8 +13,8 @@ use crate::canvas::Rgb;
 use crate::store::{Metadata, StoreError, StoreErrorKind};
 
 pub(super) const FILE: &str = "world.json";
-/// What a world of format 2 may use. Any other list is a later release's.
-const FEATURES: [&str; 1] = ["metadata"];
+/// A world of format 2 lists the first of these, or both. Any other list is a later release's.
+const FEATURES: [&str; 2] = ["metadata", "history"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Descriptor {
@@ -22,6 +22,8 @@ pub(super) struct Descriptor {
     /// The database's folder, beside the descriptor.
     pub(super) database: String,
     pub(super) format: Format,
+    /// Set before the database has any history, and cleared after it has none.
+    pub(super) has_history: bool,
 }
 
 /// Format 2 has a random revision, so that no two of its descriptors have the same ETag.
@@ -33,6 +35,8 @@ pub(super) enum Format {
     Saving(u64),
     /// Format 2: the database has metadata.
     Saved(u64),
+    /// Format 2 for the sake of history: the metadata is empty.
+    Empty(u64),
 }
 
 impl Format {
@@ -51,19 +55,33 @@ impl Format {
             Self::Plain => String::new(),
             Self::Saving(revision) => format!("saving-{revision:016x}"),
             Self::Saved(revision) => format!("saved-{revision:016x}"),
+            Self::Empty(revision) => format!("empty-{revision:016x}"),
         }
     }
 
     fn parse(text: &str) -> Option<Self> {
         let revision = u64::from_str_radix(text.split_once('-')?.1, 16).ok()?;
-        [Self::Saving(revision), Self::Saved(revision)].into_iter().find(|it| it.text() == text)
+        [Self::Saving(revision), Self::Saved(revision), Self::Empty(revision)]
+            .into_iter()
+            .find(|it| it.text() == text)
     }
 }
 
 impl Descriptor {
     /// Names a folder that no other attempt to create the world will use.
     pub(super) fn new(background: Rgb) -> Self {
-        Self { background, database: unique("db"), format: Format::Plain }
+        Self { background, database: unique("db"), format: Format::Plain, has_history: false }
+    }
+
+    /// The same, with a new revision. `format` tells only of the metadata.
+    pub(super) fn with(&self, format: Format, has_history: bool) -> Self {
+        let format = match format {
+            Format::Plain | Format::Empty(_) if has_history => Format::Empty(random()),
+            Format::Plain | Format::Empty(_) => Format::Plain,
+            Format::Saving(_) => Format::saving(),
+            Format::Saved(_) => Format::Saved(random()),
+        };
+        Self { format, has_history, ..self.clone() }
     }
 
     pub(super) fn encode(&self) -> String {
@@ -75,7 +93,7 @@ impl Descriptor {
         });
         if self.format != Format::Plain {
             fields["format"] = json!(2);
-            fields["features"] = json!(FEATURES);
+            fields["features"] = json!(FEATURES[..=usize::from(self.has_history)]);
             fields["metadata"] = json!(self.format.text());
         }
         format!("{fields}\n")
@@ -84,9 +102,13 @@ impl Descriptor {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, StoreError> {
         let fields: Value = serde_json::from_slice(bytes).unwrap_or_default();
         let newer = |cause| Err(StoreError::new(StoreErrorKind::NewerFormat, cause));
+        let has_history = fields["features"] == json!(FEATURES);
         let format = match (fields["format"].as_u64(), &fields["features"]) {
             (Some(1), _) => Some(Format::Plain),
-            (Some(2), features) if *features == json!(FEATURES) => {
+            (Some(2), features) if has_history || *features == json!(FEATURES[..1]) => {
+                if has_history {
+                    crate::store::part::require_feature()?;
+                }
                 fields["metadata"].as_str().and_then(Format::parse)
             }
             (Some(2), features) => {
@@ -104,13 +126,20 @@ impl Descriptor {
         background
             .zip(database)
             .zip(format)
-            .map(|((background, name), format)| Self { background, database: name.into(), format })
+            .map(|((background, name), format)| Self {
+                background,
+                database: name.into(),
+                format,
+                has_history,
+            })
             .filter(|read| fields["crc32"] == read.checksum())
             .ok_or_else(|| StoreError::damaged(format!("{FILE} is malformed, or has been changed")))
     }
 
     fn checksum(&self) -> u32 {
-        let text = self.database.clone() + &self.format.text();
+        let text = self.database.clone()
+            + &self.format.text()
+            + if self.has_history { "history" } else { "" };
         crc32fast::hash(&[&self.background.0, text.as_bytes()].concat())
     }
 }

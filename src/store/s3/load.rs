@@ -57,20 +57,28 @@ impl Source {
     }
 
     pub(super) async fn list(&self, timeout: Duration) -> Result<Vec<RegionPos>, StoreError> {
-        let mut entries =
-            self.within(timeout, self.scan(Part::Listing, 0..=keys::LAST_PLACE)).await?;
-        let mut positions = Vec::new();
+        let [first, last] = [0, keys::LAST_PLACE].map(|place| Part::Listing.key_at(place));
+        self.list_keys(first..=last, timeout, keys::region).await
+    }
+
+    pub(super) async fn list_keys<T>(
+        &self,
+        keys: RangeInclusive<Bytes>,
+        timeout: Duration,
+        parse: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        let (mut entries, mut found) =
+            (self.within(timeout, self.scan(keys, false)).await?, Vec::new());
         while let Some(entry) =
             self.within(timeout, async { self.explain(entries.next().await).await }).await?
         {
-            let pos = keys::region(&entry.key);
-            positions.push(pos.ok_or_else(|| StoreError::damaged("a key names no region"))?);
+            found.push(parse(&entry.key).ok_or_else(|| StoreError::damaged("a key is malformed"))?);
         }
-        Ok(positions)
+        Ok(found)
     }
 
-    pub(super) async fn metadata(&self, timeout: Duration) -> Loaded<Bytes> {
-        self.within(timeout, self.get(keys::METADATA.into())).await
+    pub(super) async fn value(&self, key: Bytes, timeout: Duration) -> Loaded<Bytes> {
+        self.within(timeout, self.get(key)).await
     }
 
     fn database(&self) -> &Database {
@@ -123,7 +131,8 @@ impl Source {
         part: Part,
         places: RangeInclusive<u64>,
     ) -> Result<HashMap<Bytes, Bytes>, StoreError> {
-        let (mut entries, mut found) = (self.scan(part, places).await?, HashMap::new());
+        let keys = part.key_at(*places.start())..=part.key_at(*places.end());
+        let (mut entries, mut found) = (self.scan(keys, part == Part::Tile).await?, HashMap::new());
         while let Some(entry) = self.explain(entries.next().await).await? {
             found.insert(entry.key, entry.value);
         }
@@ -141,15 +150,14 @@ impl Source {
 
     async fn scan(
         &self,
-        part: Part,
-        places: RangeInclusive<u64>,
+        keys: RangeInclusive<Bytes>,
+        is_cached: bool,
     ) -> Result<DbIterator, StoreError> {
-        let keys = part.key_at(*places.start())..=part.key_at(*places.end());
         let options = ScanOptions::new()
             .with_durability_filter(DURABLE)
             .with_read_ahead_bytes(READ_AHEAD_BYTES)
             .with_max_fetch_tasks(4)
-            .with_cache_blocks(part == Part::Tile);
+            .with_cache_blocks(is_cached);
         let result = match self {
             Self::Live(db, _) => db.scan_with_options(keys, &options).await,
             Self::Snapshot(snapshot) => snapshot.reader.scan_with_options(keys, &options).await,

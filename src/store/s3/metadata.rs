@@ -33,28 +33,25 @@ pub(super) fn decode(record: Option<&[u8]>, format: Format) -> Result<Metadata, 
     }
 }
 
-/// A descriptor that says that metadata is being saved.
+/// A descriptor that allows for what is being saved.
 pub(super) struct Notice {
     descriptor: Descriptor,
     version: UpdateVersion,
 }
 
 impl Notice {
-    /// Gives `None` if the world has format 1, and `outcome` leaves it so.
+    /// Stores what `during` makes of the descriptor, unless that is nothing.
     pub(super) async fn give(
         bucket: &Bucket,
         name: WorldName,
         own: &Descriptor,
         db: &Db,
-        outcome: Format,
+        during: impl Fn(&Descriptor) -> Option<Descriptor>,
     ) -> Result<Option<Self>, StoreError> {
         for _ in 0..ATTEMPTS {
             let (found, version) = bucket.confirm(name, own).await?;
             db.refresh_manifest().await.map_err(fault)?;
-            if (found.format, outcome) == (Format::Plain, Format::Plain) {
-                return Ok(None);
-            }
-            let descriptor = Descriptor { format: Format::saving(), ..found };
+            let Some(descriptor) = during(&found) else { return Ok(None) };
             if let Some(version) = bucket.replace(name, &descriptor, version).await? {
                 return Ok(Some(Self { descriptor, version }));
             }
@@ -67,11 +64,8 @@ impl Notice {
         self,
         bucket: &Bucket,
         name: WorldName,
-        format: Format,
+        after: impl FnOnce(&Descriptor) -> Descriptor,
     ) -> Result<(), StoreError> {
-        bucket
-            .replace(name, &Descriptor { format, ..self.descriptor }, self.version)
-            .await
-            .map(drop)
+        bucket.replace(name, &after(&self.descriptor), self.version).await.map(drop)
     }
 }

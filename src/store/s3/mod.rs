@@ -1,5 +1,7 @@
 //! Worlds on S3-compatible object storage, each in a SlateDB database.
 
+#[cfg(feature = "history")]
+mod archive;
 mod bucket;
 mod cause;
 mod clock;
@@ -13,6 +15,8 @@ mod load;
 mod metadata;
 mod objects;
 mod pack;
+#[cfg(feature = "history")]
+mod parts;
 mod probe;
 mod removal;
 mod runtime;
@@ -70,6 +74,8 @@ pub struct S3Store {
     url: String,
     timeout: Duration,
     closed: AtomicBool,
+    #[cfg(feature = "history")]
+    recorder: super::history::Recorder,
 }
 
 #[derive(Clone)]
@@ -116,7 +122,16 @@ impl S3Store {
     fn new(bucket: &Bucket, name: WorldName, descriptor: &Descriptor, access: Access) -> Self {
         let &Descriptor { background, format, .. } = descriptor;
         let (url, timeout) = (bucket.url_of(name), bucket.timeout);
-        Self { access, background, format, url, timeout, closed: AtomicBool::new(false) }
+        Self {
+            access,
+            background,
+            format,
+            url,
+            timeout,
+            closed: AtomicBool::new(false),
+            #[cfg(feature = "history")]
+            recorder: Default::default(),
+        }
     }
 
     fn writing(bucket: &Bucket, name: WorldName, writer: Arc<Writer>) -> Self {
@@ -157,6 +172,24 @@ impl S3Store {
         positions.iter().zip(records).map(finish).collect()
     }
 
+    /// The regions of a save, if they are this world's.
+    fn regions_of(&self, updates: &[RegionUpdate]) -> Result<Vec<Region>, StoreError> {
+        let regions: Vec<_> = updates.iter().map(|update| update.region.clone()).collect();
+        if let Some(stray) = regions.iter().find(|region| region.background() != self.background) {
+            let error = StoreError::invalid("its background is not the world's");
+            return Err(error.with_place(&self.url).with_region(stray.pos()));
+        }
+        Ok(regions)
+    }
+
+    fn save_pixels(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
+        let (writer, regions) = (self.writer()?, self.regions_of(updates)?);
+        self.run(async move {
+            let (batch, bytes) = pack::pack(regions).await?;
+            writer.save(batch, bytes).await
+        })
+    }
+
     fn writer(&self) -> Result<Arc<Writer>, StoreError> {
         match &self.access {
             Access::Write(writer) => Ok(Arc::clone(writer)),
@@ -195,16 +228,10 @@ impl RegionStore for S3Store {
     }
 
     fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
-        let writer = self.writer()?;
-        let regions: Vec<_> = updates.iter().map(|update| update.region.clone()).collect();
-        if let Some(stray) = regions.iter().find(|region| region.background() != self.background) {
-            let error = StoreError::invalid("its background is not the world's");
-            return Err(error.with_place(&self.url).with_region(stray.pos()));
-        }
-        self.run(async move {
-            let (batch, bytes) = pack::pack(regions).await?;
-            writer.save(batch, bytes).await
-        })
+        #[cfg(feature = "history")]
+        return self.writer().and_then(|_| self.recorder.save(self, updates));
+        #[cfg(not(feature = "history"))]
+        self.save_pixels(updates)
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
@@ -226,9 +253,10 @@ impl RegionStore for S3Store {
         let (access, timeout, format) = (self.access.clone(), self.timeout, self.format);
         self.run(async move {
             match access.source().await? {
-                Some(source) => {
-                    metadata::decode(source.metadata(timeout).await?.as_deref(), format)
-                }
+                Some(source) => metadata::decode(
+                    source.value(keys::METADATA.into(), timeout).await?.as_deref(),
+                    format,
+                ),
                 None => Ok(Metadata::default()),
             }
         })
@@ -239,8 +267,16 @@ impl RegionStore for S3Store {
         self.run(self.writer()?.save_metadata(metadata.to_record(), Format::of(metadata)))
     }
 
+    #[cfg(feature = "history")]
+    fn history(&self) -> Result<super::history::History<'_>, StoreError> {
+        Ok(self.recorder.history(self))
+    }
+
     /// Fails with [`Fenced`](super::StoreErrorKind::Fenced) if the world has been taken over.
     fn close(&self) -> Result<(), StoreError> {
+        // The entries are safe as they are, and what is wrong with the store shows below.
+        #[cfg(feature = "history")]
+        let _ = self.recorder.close(self);
         if self.closed.swap(true, Ordering::SeqCst) {
             return Ok(());
         }

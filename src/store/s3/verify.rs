@@ -1,4 +1,4 @@
-//! Checks every region and tile of a world, and its metadata.
+//! Checks every region and tile of a world, its metadata and its history.
 
 use super::bucket::Bucket;
 use crate::canvas::WorldName;
@@ -40,6 +40,11 @@ fn check(
         }
         report.regions += batch.len() as u64;
         progress(Progress { done: report.regions, total: positions.len() as u64 });
+    }
+    #[cfg(feature = "history")]
+    match store.history()?.verify() {
+        Ok(damage) => report.damage.extend(damage.into_iter().map(|it| it.with_place(&store.url))),
+        Err(error) => note(Err(error), report)?,
     }
     store.close()
 }

@@ -1,6 +1,8 @@
 //! A world's one writer.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -35,6 +37,8 @@ pub(super) struct Writer {
     /// A new world has none until its first save. It is only replaced during a turn.
     open: Mutex<Option<Open>>,
     turn: Arc<tokio::sync::Mutex<State>>,
+    /// Whether the descriptor says so, or will when it is published.
+    has_history: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -73,7 +77,8 @@ impl Writer {
     ) -> Arc<Self> {
         let turn = Arc::new(State { stage, saves: 0, first_format: Format::Plain }.into());
         let database = bucket.database(name, &descriptor);
-        Arc::new(Self { bucket, name, descriptor, database, open: Mutex::default(), turn })
+        let (open, has_history) = Default::default();
+        Arc::new(Self { bucket, name, descriptor, database, open, turn, has_history })
     }
 
     /// Takes over a world that exists.
@@ -88,9 +93,12 @@ impl Writer {
             writer.database.check_writes_and_deletes().await?;
             let open = writer.start(&log, None).await?;
             // A removal that ended meanwhile has not fenced this writer.
-            if let Err(error) = writer.bucket.confirm(name, &writer.descriptor).await {
-                tokio::spawn(async move { open.db.close().await });
-                return Err(error);
+            match writer.bucket.confirm(name, &writer.descriptor).await {
+                Ok((found, _)) => writer.has_history.store(found.has_history, SeqCst),
+                Err(error) => {
+                    tokio::spawn(async move { open.db.close().await });
+                    return Err(error);
+                }
             }
             match open.last_stamp.reach(writer.clock_patience()).await {
                 Ok(()) if log.objects >= MAX_LOGGED_VISITS => {
@@ -211,10 +219,48 @@ impl Writer {
                 writer.commit(state, WriteBatch::new()).await?;
             }
             let Open { db, .. } = writer.working().await.map_err(passing)?;
-            let notice = Notice::give(bucket, *name, descriptor, &db, format).await;
+            let during = |found: &Descriptor| {
+                let stays_plain = (found.format, format) == (Format::Plain, Format::Plain);
+                (!stays_plain).then(|| found.with(Format::saving(), found.has_history))
+            };
+            let notice = Notice::give(bucket, *name, descriptor, &db, during).await;
             let Some(notice) = notice.map_err(passing)? else { return Ok(()) };
             writer.commit(state, metadata::batch(record)).await?;
-            notice.end(bucket, *name, format).await.map_err(passing)
+            notice.end(bucket, *name, |it| it.with(format, it.has_history)).await.map_err(passing)
+        })
+        .await
+    }
+
+    #[cfg(feature = "history")]
+    pub(super) fn has_history(&self) -> bool {
+        self.has_history.load(SeqCst)
+    }
+
+    /// Saves a batch after which the world has history, or has none.
+    #[cfg(feature = "history")]
+    pub(super) async fn save_history(
+        self: Arc<Self>,
+        batch: WriteBatch,
+        bytes: usize,
+        has_history: bool,
+    ) -> Result<(), StoreError> {
+        self.in_turn(self.save_limit(bytes), |writer, mut state| async move {
+            let (Self { bucket, name, descriptor, .. }, mut notice) = (&*writer, None);
+            if state.stage == Stage::New && has_history != writer.has_history() {
+                // An earlier try may have published the world without it.
+                writer.commit(&mut state, WriteBatch::new()).await?;
+            }
+            if state.stage == Stage::Published && has_history != writer.has_history() {
+                let Open { db, .. } = writer.working().await.map_err(passing)?;
+                let during = |found: &Descriptor| Some(found.with(found.format, true));
+                notice =
+                    Notice::give(bucket, *name, descriptor, &db, during).await.map_err(passing)?;
+            }
+            writer.has_history.fetch_or(has_history, SeqCst);
+            writer.commit(&mut state, batch).await?;
+            writer.has_history.store(has_history, SeqCst);
+            let Some(notice) = notice.filter(|_| !has_history) else { return Ok(()) };
+            notice.end(bucket, *name, |it| it.with(it.format, false)).await.map_err(passing)
         })
         .await
     }
@@ -255,7 +301,7 @@ impl Writer {
     }
 
     async fn claim_name(&self, state: &mut State) -> Result<(), StoreError> {
-        let descriptor = Descriptor { format: state.first_format, ..self.descriptor.clone() };
+        let descriptor = self.descriptor.with(state.first_format, self.has_history.load(SeqCst));
         if self.bucket.publish(self.name, &descriptor).await? {
             state.stage = Stage::Published;
             return Ok(());

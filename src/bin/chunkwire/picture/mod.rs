@@ -10,9 +10,9 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use chunkwire::PixelRect;
 
-pub use name::is_standard_output;
+pub use name::{check as check_name, is_standard_output};
 pub use read::{Rgba, Source};
-pub use write::{Frame, Strip, Target};
+pub use write::{Frame, Output, Strip, Target};
 
 /// The side of a block in a picture: a chunk's pixels, or a tile's averages.
 const BLOCK_SIDE: i32 = 16;

@@ -108,7 +108,8 @@ impl Strip {
     }
 }
 
-enum Output {
+/// A file that appears only when it is published.
+pub enum Output {
     /// A file beside the one that it is to replace, deleted if dropped.
     Partial(NamedTempFile, PathBuf),
     /// A pipe or a device, which must not be replaced.
@@ -116,7 +117,7 @@ enum Output {
 }
 
 impl Output {
-    fn create(path: &Path) -> io::Result<Self> {
+    pub fn create(path: &Path) -> io::Result<Self> {
         let (target, permissions) = match fs::metadata(path) {
             Ok(old) if old.is_file() => (fs::canonicalize(path)?, Some(old.permissions())),
             Ok(_) => return File::options().write(true).open(path).map(Self::Stream),
@@ -137,14 +138,14 @@ impl Output {
         Ok(Self::Partial(partial, target))
     }
 
-    fn file(&self) -> &File {
+    pub fn file(&self) -> &File {
         match self {
             Self::Partial(partial, _) => partial.as_file(),
             Self::Stream(file) => file,
         }
     }
 
-    fn publish(self) -> io::Result<()> {
+    pub fn publish(self) -> io::Result<()> {
         if let Self::Partial(partial, target) = self {
             partial.as_file().sync_all()?;
             partial.persist(target)?;

@@ -54,7 +54,11 @@ fn damaged_metadata_is_an_error_that_outlasts_saves_and_spares_the_pixels() {
         assert_eq!(shown(&disk), settings(3));
         cases += 1;
     };
-    damaged_copies(&sound, 1, |disk, path| (path == own).then(|| check(disk)).unwrap_or(()));
+    damaged_copies(&sound, 1, |disk, path| {
+        if path == own {
+            check(disk)
+        }
+    });
     for other in [Vec::new(), settings(2).to_record(), settings(0).to_record()] {
         let disk = sound.copy();
         disk.corrupt(&own, |bytes| *bytes = other);

@@ -3,6 +3,8 @@
 mod damage;
 mod driver;
 mod faults;
+#[cfg(feature = "history")]
+mod history;
 mod merging;
 mod metadata;
 mod power_loss;
@@ -31,6 +33,14 @@ const TINY: Limits = Limits {
     background_segments: 0,
     saving_merge_bytes: u64::MAX,
     buffer_bytes: 128,
+    #[cfg(feature = "history")]
+    history: crate::store::history::Limits {
+        recent_rows: 12,
+        recent_parts: 4,
+        run_rows: 60,
+        group_rows: 16,
+        plan_pixels: 5,
+    },
 };
 
 fn directory(disk: &SimDisk) -> Directory {
@@ -52,6 +62,8 @@ fn the_contract_holds_while_threads_merge_all_the_time() {
     contract::check(|name, background| {
         let directory = Directory::on_disk(&data.path().join(name.as_str())).unwrap();
         let limits = Limits { background_segments: 6, buffer_bytes: 1024, ..TINY };
+        #[cfg(feature = "history")]
+        let limits = Limits { history: Default::default(), ..limits };
         MmapStore(Arc::new(World::open(directory, background, limits).unwrap()))
     });
 }

@@ -53,7 +53,7 @@ fn paint(disk: &SimDisk, editor: &mut Editor, shade: u8) {
         (0..4).for_each(|index| editor.draw(pos, index, shade));
     }
     editor.save(&store).unwrap();
-    store.0.write(|writer| store.0.fold(writer, &[])).unwrap();
+    store.0.write(|writer| store.0.fold(writer, &[], Default::default())).unwrap();
 }
 
 /// Each file lost, and each with a flipped bit at every `step`th byte.

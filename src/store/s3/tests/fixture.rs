@@ -1,6 +1,7 @@
 //! Buckets written by SlateDB 0.18, which every release must read. Their files must never change.
 //! That of format 1 has a merged run, a newer table, and a log that its writer did not close. That
-//! of format 2 has one region, and metadata in such a log.
+//! of format 2 has one region, and metadata in such a log. That with history has a run and a
+//! recent part there.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -103,6 +104,26 @@ fn write_the_fixture_of_format_2() {
     paint(&store, 0, 7).unwrap();
     store.save_metadata(&locked("secret")).unwrap();
     download(&service, FOLDER_2);
+}
+
+#[cfg(feature = "history")]
+#[test]
+fn a_bucket_with_history_is_read_whole() {
+    let service = Arc::new(Service::default());
+    upload(&service, &Path::new(FOLDER).with_file_name("s3-history/live"), "live");
+    for store in [worlds(&service).reader(main()).unwrap(), Arc::new(writer(&service))] {
+        assert_eq!((grey(&*store, 0), history::greys(&*store)), (8, vec![7, 8]));
+    }
+}
+
+#[cfg(feature = "history")]
+#[test]
+#[ignore = "writes the fixture of a new format, and refuses to replace one"]
+fn write_the_fixture_with_history() {
+    let service = Arc::default();
+    let store = history::recording(&service);
+    (7..9).for_each(|shade| paint(&store, 0, shade).unwrap());
+    download(&service, &FOLDER.replace("s3-v1", "s3-history"));
 }
 
 fn download(service: &Service, folder: &str) {

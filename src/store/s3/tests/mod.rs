@@ -5,6 +5,8 @@ mod damage;
 mod fencing;
 mod fixture;
 mod gaps;
+#[cfg(feature = "history")]
+mod history;
 mod metadata;
 mod outages;
 mod readers;

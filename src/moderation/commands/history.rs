@@ -1,0 +1,128 @@
+//! `/who`, `/rollback` and `/unrollback`. Pages read their answers, so the words must stay.
+
+use std::fmt::Display;
+use std::time::SystemTime;
+
+use chunkwire::history::{Effect, Entry, Rollback, Selection, format_time, parse_time};
+use chunkwire::hub::{LiveRoom, WorldError, WorldHandle};
+use chunkwire::session::Room;
+use chunkwire::{PixelPos, ViewerId};
+
+use super::super::command::{Call, one_line, report};
+use super::Outcome;
+
+const LISTED_EDITS: usize = 5;
+
+pub(super) fn who(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+    let words: Vec<_> = call.args.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+    let [Ok(x), Ok(y)] = words.iter().map(|word| word.parse()).collect::<Vec<_>>()[..] else {
+        return Err(refusal(call.usage()));
+    };
+    let selection = Selection::default().area(PixelPos::new(x, y).map_err(refusal)?);
+    let work = async move |world: WorldHandle| {
+        world.history(move |past| past.entries(&selection).rev().take(LISTED_EDITS).collect()).await
+    };
+    answer(room, call.viewer, work, move |room, entries: Vec<Entry>| {
+        let heading = match entries.is_empty() {
+            true => format!("Pixel {x},{y} has no recorded edits."),
+            false => format!("Pixel {x},{y}, newest first:"),
+        };
+        [heading].into_iter().chain(entries.iter().map(|entry| describe(room, entry))).collect()
+    })
+}
+
+fn describe(room: &Room, Entry { time, author, color, rollback, .. }: &Entry) -> String {
+    let has_name = |&id: &ViewerId| {
+        room.player(id).is_some_and(|it| it.visitor().author.as_ref() == Some(author))
+    };
+    let online =
+        room.players().filter(|_| rollback.is_none()).filter(has_name).map(|id| id.0).max();
+    let online = online.map(|id| format!(" (player {id})")).unwrap_or_default();
+    let author = if author.is_empty() { "(unknown)".into() } else { one_line(author) };
+    format!("{:.0} {color} by {author}{online}", format_time(*time))
+}
+
+pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+    // An author's name may have spaces in it.
+    let (rest, is_preview) = match last_word(call.args) {
+        Some((rest, word)) if word.eq_ignore_ascii_case("preview") => (rest, true),
+        _ => (call.args, false),
+    };
+    let (who, time) = last_word(rest).ok_or_else(|| refusal(call.usage()))?;
+    let since = parse_time(time, Some(SystemTime::now())).map_err(refusal)?;
+    let (author, absent_player) = match who.parse().map(|id| (id, room.player(ViewerId(id)))) {
+        Ok((id, Some(_))) => {
+            let author = call.target(room, who).map_err(refusal)?.visitor().author.as_deref();
+            (author, Some(id).filter(|_| author.is_none()))
+        }
+        Ok((id, None)) => (Some(who), Some(id)),
+        Err(_) => (Some(if who == "(unknown)" { "" } else { who }), None),
+    };
+    let (is_named, selection) =
+        (author.is_some(), Selection::default().author(author.unwrap_or("")));
+    let work = async move |world: WorldHandle| {
+        // This comes first, so that a world without history says so. A number may be a name too.
+        if let Some(id) = absent_player {
+            let own = selection.clone();
+            let first =
+                world.history(move |past| past.entries(&own).next_back().transpose()).await?;
+            if !is_named {
+                return Ok(Err(format!("player {id} has no name as an author")));
+            } else if first.is_none() {
+                return Ok(Err(format!(
+                    "there is no player {id} in this world; /who names authors"
+                )));
+            }
+        }
+        let selection = selection.since(since);
+        if is_preview {
+            let Effect { edits, pixels, .. } =
+                world.history(move |past| past.preview(&selection, |_| ())).await?;
+            return Ok(Ok(format!(
+                "Preview: would void {edits} edits and change {pixels} pixels."
+            )));
+        }
+        let Rollback { number, effect: Effect { edits, pixels, .. }, .. } =
+            world.rollback(selection).await?;
+        Ok(Ok(format!(
+            "Rollback {number}: voided {edits} edits and changed {pixels} pixels. /unrollback {number} undoes it."
+        )))
+    };
+    answer(room, call.viewer, work, |_, line| vec![line.unwrap_or_else(refusal)])
+}
+
+pub(super) fn unrollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+    let number = call.args.parse().map_err(|_| refusal(call.usage()))?;
+    let work = async move |world: WorldHandle| world.undo_rollback(number).await;
+    answer(room, call.viewer, work, move |_, undone| {
+        vec![format!("Rollback {number} is undone: changed {} pixels.", undone.effect.pixels)]
+    })
+}
+
+fn last_word(text: &str) -> Option<(&str, &str)> {
+    text.rsplit_once(char::is_whitespace).map(|(rest, word)| (rest.trim_end(), word))
+}
+
+/// Does `work` away from the world's lock, and then tells the player the lines for its result.
+fn answer<T, F: Future<Output = Result<T, WorldError>> + Send + 'static>(
+    room: &LiveRoom<'_>,
+    viewer: ViewerId,
+    work: impl FnOnce(WorldHandle) -> F,
+    lines: impl FnOnce(&Room, T) -> Vec<String> + Send + 'static,
+) -> Outcome {
+    let (world, work) = (room.handle(), work(room.handle()));
+    room.spawn_for(viewer, async move {
+        let result = work.await;
+        let _ = world.with_room(|room| match result {
+            Ok(value) => lines(room, value).iter().for_each(|line| room.tell(viewer, line)),
+            // Where the server keeps its worlds is not a moderator's business.
+            Err(WorldError::Store(error)) => report(room, viewer, Err(refusal(error.cause()))),
+            Err(error) => report(room, viewer, Err(refusal(error))),
+        });
+    });
+    Ok(())
+}
+
+fn refusal(cause: impl Display) -> String {
+    format!("History: {}.", one_line(cause.to_string().trim_end_matches('.')))
+}
