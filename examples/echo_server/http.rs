@@ -11,16 +11,17 @@ use chunkwire::session::Visitor;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, LOCATION};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, StatusCode};
+use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
 use crate::moderation::TrustedProxies;
+use crate::page::{self, NearMiss};
 use crate::site::Site;
 use crate::websocket;
 
@@ -108,7 +109,7 @@ async fn connection(
     let (peer, accepted) = (stream.peer_addr().ok()?, Mutex::new(None));
     let respond = |mut request: Request<Incoming>| async {
         if !websocket::is_requested(&request) {
-            return site.respond(request).await;
+            return browse(&site, request).await;
         }
         let (response, upgrade) = websocket::accept(&mut request);
         let address = proxies.client(peer.ip(), request.headers().get_all("x-forwarded-for"));
@@ -122,6 +123,26 @@ async fn connection(
         upgrade.max_message_bytes(limits.message_bytes).ping_interval(limits.ping_interval);
     upgrade.serve(&hub, visitor).await;
     Some(())
+}
+
+/// Answers from the site, and helps whoever has mistyped an address of the built-in page.
+async fn browse(site: &Site, mut request: Request<Incoming>) -> Response {
+    let reads = matches!(*request.method(), Method::GET | Method::HEAD);
+    match page::near_miss(request.uri()).filter(|_| reads && matches!(site, Site::BuiltIn)) {
+        None => site.respond(request).await,
+        Some(NearMiss::Slash(address)) => {
+            let mut response = text(StatusCode::FOUND, format!("see {address}\n"));
+            let location = HeaderValue::try_from(address).expect("a URI has no control characters");
+            response.headers_mut().insert(LOCATION, location);
+            response
+        }
+        Some(NearMiss::BadName) => {
+            *request.uri_mut() = Uri::from_static("/");
+            let mut response = site.respond(request).await;
+            *response.status_mut() = StatusCode::NOT_FOUND;
+            response
+        }
+    }
 }
 
 fn body(bytes: impl Into<Bytes>) -> UnsyncBoxBody<Bytes, io::Error> {

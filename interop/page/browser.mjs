@@ -8,6 +8,7 @@ import { after, before } from "node:test";
 import puppeteer from "puppeteer-core";
 
 import { Server } from "../support/server.mjs";
+import { reaches } from "./seeing.mjs";
 
 /** Neither browser can look up a name, so whatever a page asks for, only 127.0.0.1 is reached. */
 const BROWSERS = {
@@ -70,32 +71,37 @@ function watchSockets() {
 export function setUp(prepare, ...serverOptions) {
   const server = new Server();
   let browser;
+  let openPages = 0;
   before(async () => {
     await prepare(server);
-    await server.start(...serverOptions);
+    await server.start(serverOptions);
     browser = await launch();
   });
   after(() => Promise.all([browser?.close(), server.remove()]));
 
   /**
-   * Opens a window, in which `script` runs first. The test fails on any error in it, and on a request
-   * to another host, unless the page is known as one that `asksOthers`.
+   * Opens a page, in which `script` runs first. The test fails on any error in it, and on a request
+   * to another host, unless the page `isForeign`.
    */
-  async function open(test, address, { script, asksOthers, ...viewport } = {}) {
-    const context = await browser.createBrowserContext();
-    const page = await context.newPage();
+  async function open(test, address, { script, isForeign, ...viewport } = {}) {
+    // A tab is much cheaper than a window, but it hides the tab before it and shares its cookies.
+    const context = isForeign || openPages > 0 ? await browser.createBrowserContext() : undefined;
+    const page = await (context ?? browser).newPage();
+    openPages++;
     const [target, faults] = [new URL(address, server.origin), []];
     page.on("request", (request) => {
       const { host } = new URL(request.url());
-      if (host && host !== target.host && !asksOthers) faults.push(request.url());
+      if (host && host !== target.host && !isForeign) faults.push(request.url());
     });
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (message) => {
       const isNetwork = /^(WebSocket connection to|Failed to load resource)/.test(message.text());
       if (message.type() === "error" && !isNetwork) faults.push(message.text());
     });
+    page.on("dialog", (dialog) => dialog.accept());
     test.after(async () => {
-      await context.close();
+      await (context ?? page).close();
+      openPages--;
       assert.deepEqual(faults, []);
     });
     await page.setViewport({ width: 800, height: 600, ...viewport });
@@ -105,5 +111,12 @@ export function setUp(prepare, ...serverOptions) {
     return page;
   }
 
-  return { server, open };
+  /** Opens a world with pixel (-1000, -2000) at (400, 300) and 8 screen pixels to each, once it has loaded. */
+  async function openNear(test, world, options) {
+    const page = await open(test, `/${world}#-1000,-2000,8`, options);
+    await reaches(page, "complete");
+    return page;
+  }
+
+  return { server, open, openNear };
 }

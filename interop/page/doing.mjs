@@ -1,5 +1,8 @@
 // What a person does on a page.
 
+import { MOD_PASSWORD, PASSWORD } from "../support/server.mjs";
+import { reads } from "./seeing.mjs";
+
 /** Presses the mouse at the first point, and lets go at the last. */
 export async function drag(page, first, ...rest) {
   await page.mouse.move(...first);
@@ -33,6 +36,14 @@ export async function enter(page, selector, text) {
 }
 
 export const say = (page, line) => enter(page, "#say", line);
+
+export async function logInAs(page, rank) {
+  await say(page, rank === "admin" ? `/adminlogin ${PASSWORD}` : `/modlogin ${MOD_PASSWORD}`);
+  await reads(page, "#player", rank);
+}
+
+/** Ends the page's connection, as a network might. */
+export const disconnect = (page) => page.evaluate(() => window.sockets.at(-1).close());
 
 /** Changes the URL's fragment. */
 export const go = (page, hash) => page.evaluate((hash) => (location.hash = hash), hash);

@@ -1,29 +1,19 @@
-// Drawing, chat, and other players.
+// Drawing, and what others draw.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { joinAdmin, joinBot } from "../support/bot.mjs";
+import { joinAdmin } from "../support/bot.mjs";
 import { eventually } from "../support/server.mjs";
 import { setUp } from "./browser.mjs";
-import { drag, say } from "./doing.mjs";
-import { RED, WHITE, reaches, reads, shows, showsImage, texts, warns } from "./seeing.mjs";
+import { drag, go, logInAs } from "./doing.mjs";
+import { RED, WHITE, lacks, reaches, reads, shows, warns } from "./seeing.mjs";
 
-const { server, open } = setUp(() => {});
-
-/** Opens an empty world, with pixel (-1000, -2000) at (400, 300) and 8 screen pixels to each. */
-async function openEmpty(t, world, options) {
-  const page = await open(t, `/${world}#-1000,-2000,8`, options);
-  await reaches(page, "complete");
-  return page;
-}
-
-const isStored = (world, x, y, color) =>
-  eventually(async () => assert.deepEqual(await server.storedPixel(world, x, y), color));
+const { server, open, openNear } = setUp(() => {}, "--hide", "-1000,-1990,10,10");
 
 test("a stroke longer than the quota is stored whole, and others see it", async (t) => {
-  const watcher = await openEmpty(t, "stroke");
-  const page = await openEmpty(t, "stroke");
+  const watcher = await openNear(t, "stroke");
+  const page = await openNear(t, "stroke");
   await page.click("[title=red]");
   await drag(page, [164, 204], [636, 204]);
   await shows(watcher, 636, 206, RED);
@@ -36,33 +26,23 @@ test("a stroke longer than the quota is stored whole, and others see it", async 
 });
 
 test("any colour can be drawn, by a tap or by keys", async (t) => {
-  const page = await openEmpty(t, "tap", { hasTouch: true });
+  const page = await openNear(t, "tap", { hasTouch: true });
   await page.$eval("#color", (picker) => {
     picker.value = "#123456";
     picker.dispatchEvent(new Event("input"));
   });
   await page.touchscreen.tap(404 + 80, 304);
-  await isStored("tap", -990, -2000, [0x12, 0x34, 0x56]);
+  await server.stores("tap", -990, -2000, [0x12, 0x34, 0x56]);
   await page.focus("canvas");
   await page.keyboard.down("Shift");
   await page.keyboard.press("ArrowUp");
   await page.keyboard.up("Shift");
   await page.keyboard.press("Enter");
-  await isStored("tap", -1000, -2001, [0x12, 0x34, 0x56]);
-});
-
-test("a pixel shows at once, and is taken back if the server never confirms it", async (t) => {
-  const script = () => (window.onSend = (message) => message.length !== 11);
-  const page = await openEmpty(t, "lost", { script });
-  await page.keyboard.press("d");
-  await page.mouse.click(404, 304);
-  await shows(page, 404, 304, RED);
-  await shows(page, 404, 304, WHITE);
-  await warns(page, "did not take");
+  await server.stores("tap", -1000, -2001, [0x12, 0x34, 0x56]);
 });
 
 test("others' pixels, erases, protection and cursors arrive", async (t) => {
-  const page = await openEmpty(t, "others");
+  const page = await openNear(t, "others");
   const bot = await joinAdmin(t, server, "others");
   bot.world.clearChunk(-63, -125, [0, 200, 0]);
   bot.world.protectChunk(-63, -125);
@@ -86,43 +66,41 @@ test("tiles catch up with edits", async (t) => {
   await shows(page, 370, 320, [0, 0, 255]);
 });
 
-test("chat goes both ways, and stays text", async (t) => {
-  const page = await openEmpty(t, "chat");
-  const bot = await joinBot(t, server, "chat");
-  const markup = `<img src="/x"><i>slanted</i> &amp; "quoted"`;
-  bot.chat.send(markup);
-  await reads(page, "#log li", `${bot.player.id}: ${markup}`);
-  assert.equal(await page.$("#log img, #log i"), null);
-  await say(page, "héllo");
-  await eventually(() => assert.match(bot.chat.messages.at(-1), /^\d+: héllo$/));
-});
-
-test("an admin's line and nick, the message of the day and a kick's reason stay text", async (t) => {
-  const admin = await joinAdmin(t, server, "staff");
-  await admin.says("/setprop motd <u>Welcome</u> &amp; enjoy", /^Saved/);
-  const page = await openEmpty(t, "staff");
-  admin.chat.send("/nick <i>Boss</i>");
-  admin.chat.send(`1 <b>2</b> &lt; "3"`);
-  const lines = ["<u>Welcome</u> &amp; enjoy", `(A) <i>Boss</i>: 1 <b>2</b> &lt; "3"`];
-  await eventually(async () => {
-    assert.deepEqual(await texts(page, "#log li"), lines);
-  });
-  await say(page, "hello");
-  const [id] = await eventually(() => [...admin.chat.messages.at(-1).match(/^\d+(?=: hello)/)]);
-  admin.chat.send(`/kick ${id} Too <b>loud</b>.`);
-  await warns(page, "Too <b>loud</b>.");
-});
-
-test("after a restart the page reconnects, shows what it missed, and draws", async (t) => {
-  const page = await open(t, "/restart#0,0,4");
+test("an admin's quick stroke of 800 pixels is solid", async (t) => {
+  const page = await open(t, "/solid#0,0,1", { width: 1000 });
   await reaches(page, "complete");
-  await server.stop();
-  await reaches(page, "offline");
-  await warns(page, "Trying again");
-  await server.run("fill", "restart", "--regions", "-1,-1,2,2", "--pattern", "noise");
-  await server.start();
-  await showsImage(page, await server.stored("restart", [-100, -75, 200, 150]), 4);
+  await logInAs(page, "admin");
+  await page.click("[title=red]");
+  await drag(page, [100, 300], [500, 300], [899, 300]);
+  await eventually(async () => {
+    const { data } = await server.stored("solid", [-400, 0, 800, 1]);
+    assert.deepEqual([...data], Array(800).fill([...RED, 255]).flat());
+  });
+  await lacks(page, "#waiting");
+});
+
+test("Enter draws after a click on a colour or on any other button", async (t) => {
+  const page = await openNear(t, "enter");
+  await page.click("[title=blue]");
+  await page.keyboard.press("Enter");
+  await server.stores("enter", -1000, -2000, [0x00, 0x69, 0xdb]);
+  await page.click("[title=black]");
+  await page.click("#in");
+  await page.keyboard.press("Enter");
+  await server.stores("enter", -1000, -2000, [0, 0, 0]);
+});
+
+test("a pixel that cannot be drawn gets the real reason", async (t) => {
+  const page = await openNear(t, "reasons");
   await page.keyboard.press("d");
-  await page.mouse.click(398, 298);
-  await isStored("restart", -1, -1, RED);
+  await drag(page, [404, 388], [476, 388]);
+  await reads(page, "#log li", "The server refused 10 pixels: it is not allowed here.");
+  await shows(page, 404, 388, WHITE);
+  for (const [hash, reason] of [["#16777215,0,8", "past the edge of the world"], ["#0,0,0.1", "Zoom in"]]) {
+    await go(page, hash);
+    await eventually(async () => {
+      await page.mouse.click(500, 300);
+      assert.match(await page.$eval("#notice", (notice) => notice.innerText), new RegExp(reason));
+    });
+  }
 });

@@ -33,7 +33,7 @@ const sockets = (page) =>
 async function join(t, world, rank) {
   // It does not connect until its notice about cookies has been accepted.
   const script = () => (document.cookie = "nagAccepted=true");
-  const page = await open(t, `/${world}`, { script, asksOthers: true });
+  const page = await open(t, `/${world}`, { script, isForeign: true });
   await hasRank(page, rank);
   return page;
 }

@@ -33,6 +33,16 @@ export const reads = (page, selector, wanted) =>
 
 export const warns = (page, wanted) => reads(page, "#notice", wanted);
 
+export const lacks = (page, selector) => eventually(async () => assert.deepEqual(await texts(page, selector), []));
+
+export const valueOf = (page, selector) => page.$eval(selector, (field) => field.value);
+
+export const idOf = async (page) => Number((await texts(page, "#player"))[0].match(/\d+/));
+
+/** Whether the browser would ask before leaving. */
+export const guardsLeaving = (page) =>
+  page.evaluate(() => !window.dispatchEvent(new Event("beforeunload", { cancelable: true })));
+
 export const stat = async (page, name) =>
   parseInt((await page.$eval(`#${name}`, (found) => found.textContent)).replaceAll(",", ""));
 

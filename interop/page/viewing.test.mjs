@@ -5,7 +5,7 @@ import { test } from "node:test";
 
 import { setUp } from "./browser.mjs";
 import { drag, go, touch } from "./doing.mjs";
-import { hasHash, reaches, shows, showsImage, stat } from "./seeing.mjs";
+import { hasHash, reaches, shows, showsImage, stat, valueOf } from "./seeing.mjs";
 
 const { server, open } = setUp(async (server) => {
   await server.run("fill", "main", "--regions", "-12,-8,24,16", "--pattern", "art");
@@ -60,7 +60,7 @@ test("keys pan and zoom, but not while one types", async (t) => {
   }
   await hasHash(page, "#-128,16,2");
   await page.type("#say", "0+-+");
-  assert.equal(await page.$eval("#say", (field) => field.value), "0+-+");
+  assert.equal(await valueOf(page, "#say"), "0+-+");
   await showsImage(page, await server.stored("main", [-328, -134, 400, 300]), 2);
 });
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -14,7 +14,8 @@ import { promisify } from "node:util";
 import { PNG } from "pngjs";
 
 export const PASSWORD = "correct horse";
-const PATIENCE_MS = 60_000;
+export const MOD_PASSWORD = "battery staple";
+const PATIENCE_MS = 30_000;
 
 const examples =
   process.env.CHUNKWIRE_EXAMPLES ??
@@ -34,6 +35,7 @@ export async function eventually(check) {
 export class Server {
   #folder = mkdtempSync(path.join(tmpdir(), "chunkwire-"));
   #child;
+  #options = [];
   port = 0;
 
   get origin() {
@@ -58,14 +60,31 @@ export class Server {
     return [...(await this.stored(world, [x, y, 1, 1])).data.subarray(0, 3)];
   }
 
-  /** Starts on a free port, or after a stop on the same one as before. */
-  async start(...options) {
+  /** Waits until a pixel is on the disk. */
+  stores(world, x, y, color) {
+    return eventually(async () => assert.deepEqual(await this.storedPixel(world, x, y), color));
+  }
+
+  /** Flips a bit in the stored pixels of a region of noise. */
+  async damage(world, x, y) {
+    const { data } = await this.stored(world, [x * 256, y * 256, 8, 1]);
+    const [pixels, folder] = [data.filter((_, at) => at % 4 < 3), path.join(this.#folder, "data", world)];
+    const files = readdirSync(folder).map((name) => path.join(folder, name));
+    const file = files.find((file) => readFileSync(file).includes(pixels));
+    const bytes = readFileSync(file);
+    bytes[bytes.indexOf(pixels)] ^= 1;
+    writeFileSync(file, bytes);
+  }
+
+  /** Starts on a free port, or after a stop on the same one and with the same options as before. */
+  async start(options = this.#options) {
+    this.#options = options;
     const data = path.join(this.#folder, "data");
     this.#child = spawn(
       path.join(examples, "echo_server"),
       ["--listen", `127.0.0.1:${this.port}`, "--data", data, ...options],
       {
-        env: { ...process.env, CHUNKWIRE_ADMIN_PASSWORD: PASSWORD },
+        env: { ...process.env, CHUNKWIRE_ADMIN_PASSWORD: PASSWORD, CHUNKWIRE_MOD_PASSWORD: MOD_PASSWORD },
         stdio: ["ignore", "pipe", "inherit"],
       },
     );
@@ -73,6 +92,16 @@ export class Server {
     const { value: line } = await createInterface(this.#child.stdout)[Symbol.asyncIterator]().next();
     assert.match(String(line), /^listening on /);
     this.port = Number(line.split(":").at(-1));
+  }
+
+  /** Freezes the process while `action` runs. Its sockets stay open. */
+  async whilePaused(action) {
+    this.#child.kill("SIGSTOP");
+    try {
+      await action();
+    } finally {
+      this.#child.kill("SIGCONT");
+    }
   }
 
   async stop() {

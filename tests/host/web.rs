@@ -9,13 +9,18 @@ use crate::support::client::Client;
 use crate::support::server::Server;
 use crate::view;
 
-/// The status and the body.
-fn get(port: u16, target: &str) -> (u16, String) {
+fn whole_response(port: u16, target: &str) -> String {
     let (mut stream, mut response) =
         (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
     write!(stream, "GET {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
         .unwrap();
     stream.read_to_string(&mut response).unwrap();
+    response
+}
+
+/// The status and the body.
+fn get(port: u16, target: &str) -> (u16, String) {
+    let response = whole_response(port, target);
     (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
 
@@ -29,6 +34,25 @@ fn the_page_is_served_for_every_world_and_metrics_are_not() {
         .iter()
         .for_each(|target| assert_eq!(get(server.port, target), page));
     assert_eq!(get(server.port, "/a/b").0, 404);
+}
+
+#[test]
+fn a_mistyped_address_leads_to_its_world_or_to_the_naming_rule() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    for (target, location) in [("/mine/", "../mine"), ("/a%20b/?c=d", "../a%20b?c=d")] {
+        let response = whole_response(server.port, target);
+        assert!(response.starts_with("HTTP/1.1 302"), "{response}");
+        assert!(response.contains(&format!("\r\nlocation: {location}\r\n")), "{response}");
+    }
+    let page = get(server.port, "/").1;
+    assert!(page.contains("A world's name is"));
+    for target in ["/my-world", "/%ff", "/..", "/a_name_of_25_characters__"] {
+        assert_eq!(get(server.port, target), (404, page.clone()), "{target}");
+    }
+    for target in ["//", "//elsewhere/", "/a/b/", "/-/", "/-/none.js"] {
+        assert_eq!(get(server.port, target), (404, "not found\n".into()), "{target}");
+    }
 }
 
 #[test]

@@ -8,7 +8,9 @@ import { move } from "./protocol.js";
 const REACH = 4;
 
 export class Cursor {
-  /** @type {import("./input.js").Point | undefined} */
+  /** Whether the keys were used last, which act on the middle. */
+  isAimedByKeys = false;
+  /** @type {import("./pointers.js").Point | undefined} */
   #onScreen;
   #sent = { x: NaN, y: NaN, color: 0 };
 
@@ -21,10 +23,16 @@ export class Cursor {
     this.send = send;
   }
 
-  /** @type {import("./input.js").Actions["point"]} */
-  point = (at) => {
+  /**
+   * Returns whether that has changed what aims it.
+   * @param {import("./pointers.js").Point | undefined} at on the screen, or else in the middle
+   */
+  point(at) {
+    const was = this.isAimedByKeys;
     this.#onScreen = at;
-  };
+    this.isAimedByKeys = !at;
+    return was !== this.isAimedByKeys;
+  }
 
   /**
    * Brings it near a pixel that is about to be sent. The next tick brings it back.

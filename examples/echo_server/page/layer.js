@@ -31,6 +31,11 @@ class Sheet {
    * @type {Set<number>}
    */
   changed = new Set();
+  /**
+   * What it was last drawn with.
+   * @type {number | undefined}
+   */
+  shrink;
   #image = new ImageData(1, 1);
   #canvas = document.createElement("canvas");
 
@@ -49,7 +54,8 @@ class Sheet {
    */
   canvas(shrink) {
     const size = 256 / shrink;
-    if (this.#image.width !== size) {
+    if (this.shrink !== shrink) {
+      this.shrink = shrink;
       this.#image = new ImageData(size, size);
       this.#canvas.width = this.#canvas.height = size;
       this.changed = new Set(this.flags.keys());

@@ -1,11 +1,14 @@
 // Asks for what the camera sees, tiles first and from the middle out, and takes in the answers.
 
 import { Layer, contains, key } from "./layer.js";
-import { MAX_BATCH_CHUNKS, MAX_LOD_REGIONS, chunkRequest, tileRequest } from "./protocol.js";
+import { MAX_BATCH_CHUNKS, MAX_LOD_REGIONS, WORLD_EDGE, chunkRequest, tileRequest } from "./protocol.js";
+import { Wants, area, cells } from "./wants.js";
 
 /** @typedef {import("./camera.js").Bounds} Bounds */
-/** @typedef {[x: number, y: number]} Cell */
+/** @typedef {import("./wants.js").Cell} Cell */
 
+/** One chunk to a screen pixel: the socket has no coarser level. */
+export const MIN_TILE_ZOOM = 1 / 16;
 const MAX_IN_FLIGHT = 4096;
 /** Filling each small gap in the window at once would make the batches ever smaller. */
 const MIN_ROOM = MAX_IN_FLIGHT / 4;
@@ -18,101 +21,8 @@ const LIVE_REACH = 16;
 /** Tiles on show are all asked for again after this long, and later the more they are. */
 const TILE_LIFE_MS = 3000;
 const TILE_LIFE_MS_EACH = 4;
-
-/** @param {Bounds} bounds */
-const area = ({ left, top, right, bottom }) => (right - left + 1) * (bottom - top + 1);
-
-/**
- * @param {Bounds} bounds
- * @returns {Generator<Cell>}
- */
-function* cells({ left, top, right, bottom }) {
-  for (let y = top; y <= bottom; y++) for (let x = left; x <= right; x++) yield [x, y];
-}
-
-/**
- * Every cell, in square rings around the middle.
- * @param {Bounds} bounds
- * @returns {Generator<Cell>}
- */
-function* rings(bounds) {
-  const [x, y] = [(bounds.left + bounds.right) >> 1, (bounds.top + bounds.bottom) >> 1];
-  for (let radius = 0; radius <= Math.max(bounds.right - x, bounds.bottom - y); radius++) {
-    for (let row = y - radius; row <= y + radius; row++) {
-      const step = Math.abs(row - y) === radius ? 1 : 2 * radius;
-      for (let column = x - radius; column <= x + radius; column += step) {
-        if (contains(bounds, column, row)) yield [column, row];
-      }
-    }
-  }
-}
-
-/**
- * The cells that a layer may lack, a sheet at a time from the middle out. Passing over whole
- * sheets keeps a pan cheap, however many chunks are in view.
- * @param {Layer} layer
- * @param {Bounds} bounds
- * @returns {Generator<Cell>}
- */
-function* candidates(layer, { left, top, right, bottom }) {
-  const sheets = { left: left >> 4, top: top >> 4, right: right >> 4, bottom: bottom >> 4 };
-  for (const [x, y] of rings(sheets)) {
-    if (layer.holdsSheet(x, y)) continue;
-    yield* rings({
-      left: Math.max(left, x * 16),
-      top: Math.max(top, y * 16),
-      right: Math.min(right, x * 16 + 15),
-      bottom: Math.min(bottom, y * 16 + 15),
-    });
-  }
-}
-
-/** What is wanted and awaited of one layer. */
-class Wants {
-  /** @type {Set<number>} */
-  awaited = new Set();
-  /** @type {Bounds | undefined} */
-  bounds;
-  /** @type {Iterator<Cell> | undefined} */
-  #order;
-
-  /** @param {Layer} layer */
-  constructor(layer) {
-    this.layer = layer;
-  }
-
-  /** @param {Bounds | undefined} bounds */
-  set(bounds) {
-    const same = JSON.stringify(bounds) === JSON.stringify(this.bounds);
-    this.bounds = bounds;
-    if (!same) this.restart();
-  }
-
-  restart() {
-    this.#order = this.bounds && candidates(this.layer, this.bounds);
-  }
-
-  get done() {
-    return !this.#order && this.awaited.size === 0;
-  }
-
-  /** @type {(cell: Cell) => boolean} */
-  needs = ([x, y]) =>
-    this.bounds !== undefined &&
-    contains(this.bounds, x, y) &&
-    !this.layer.holds(x, y) &&
-    !this.awaited.has(key(x, y));
-
-  /** The next cell to ask for. */
-  next() {
-    while (this.#order) {
-      const { done, value } = this.#order.next();
-      if (done) this.#order = undefined;
-      else if (this.needs(value)) return value;
-    }
-    return undefined;
-  }
-}
+/** What is awaited is overdue once the server, this long after its last answer, sends something else. */
+const OVERDUE_MS = 1900;
 
 /** The cost of a view, from its first request to its last answer. */
 export class Stats {
@@ -142,6 +52,7 @@ export class Loader {
   /** The view that the latest request keeps live, if one does. */
   #liveView = "";
   #tilesExpired = performance.now();
+  #lastProgress = 0;
 
   /** @param {(packet: import("./protocol.js").Packet) => void} send */
   constructor(send) {
@@ -157,15 +68,28 @@ export class Loader {
     return this.#chunkWants.done && this.#tileWants.done;
   }
 
+  /**
+   * The regions in view that the server has left unanswered.
+   * @returns {Cell[]}
+   */
+  missing() {
+    const [{ bounds, overdue }, shift] = this.detailed ? [this.#chunkWants, 4] : [this.#tileWants, 0];
+    const regions = new Map();
+    for (const [x, y] of overdue.values()) {
+      if (bounds && contains(bounds, x, y)) regions.set(key(x >> shift, y >> shift), [x >> shift, y >> shift]);
+    }
+    return [...regions.values()];
+  }
+
   /** @param {import("./camera.js").Camera} camera */
   look(camera) {
     const regions = camera.visible(this.tiles.cellSize);
     this.#regions = regions;
     const detailed = camera.zoom >= MIN_CHUNK_ZOOM && area(regions) <= MAX_CHUNK_SHEETS;
     this.#chunkWants.set(detailed ? camera.visible(this.chunks.cellSize) : undefined);
-    this.#tileWants.set(camera.zoom < 1 || !detailed ? regions : undefined);
+    this.#tileWants.set(camera.zoom >= MIN_TILE_ZOOM && (camera.zoom < 1 || !detailed) ? regions : undefined);
     if (detailed) this.chunks.trim(regions, SPARE_SHEETS);
-    this.tiles.trim(camera.visible(this.tiles.sheetSize), SPARE_SHEETS);
+    if (this.#tileWants.bounds) this.tiles.trim(camera.visible(this.tiles.sheetSize), SPARE_SHEETS);
     this.#moved = true;
   }
 
@@ -173,6 +97,7 @@ export class Loader {
   ask() {
     while (this.#room >= MIN_ROOM && (this.#askForTiles() || this.#askForChunks())) {
       this.#liveView = "";
+      this.#lastProgress = performance.now();
       if (this.#moved && !this.#timing) {
         this.stats = new Stats();
         this.#timing = true;
@@ -185,16 +110,32 @@ export class Loader {
   /** Makes the latest request one for the middle of a view that is too wide for the cursor's reach. */
   keepLive() {
     const { left, top, right, bottom } = this.#regions;
-    const [view, spans] = [JSON.stringify(this.#regions), [right - left, bottom - top]];
+    const view = JSON.stringify(this.#regions);
     if (!this.detailed || !this.complete || view === this.#liveView) return;
     this.#liveView = view;
-    if (Math.max(...spans) <= LIVE_REACH) return;
-    const [x, y] = spans.map((span) => Math.min(span >> 1, LIVE_REACH));
+    if (Math.max(right - left, bottom - top) > LIVE_REACH) this.#askForTheMiddle();
+  }
+
+  /** Asks for the fewest tiles that have all of a detailed view within reach. */
+  #askForTheMiddle() {
+    const { left, top, right, bottom } = this.#regions;
+    const spans = [right - left, bottom - top];
+    const [x, y] = spans.map((span) => Math.min(span >> 1, this.detailed ? LIVE_REACH : Infinity));
     this.send(tileRequest(left + x, top + y, spans[0] + 1 - 2 * x, spans[1] + 1 - 2 * y));
   }
 
+  /**
+   * Asks for something small, to hear whether the server lives.
+   * @param {boolean} insists the middle may be damaged, so a corner of the world is tried too
+   */
+  probe(insists) {
+    if (insists) this.send(tileRequest(-WORLD_EDGE / 256, WORLD_EDGE / 256 - 1, 1, 1));
+    this.#askForTheMiddle();
+  }
+
+  /** The age of the oldest tile, at most. */
   get tileAgeMs() {
-    return performance.now() - this.#tilesExpired;
+    return this.tiles.sheets.size === 0 ? 0 : performance.now() - this.#tilesExpired;
   }
 
   get #room() {
@@ -218,7 +159,7 @@ export class Loader {
       const across = [grow("left", "right", -1), grow("right", "left", 1)];
       growing = [...across, grow("top", "bottom", -1), grow("bottom", "top", 1)].includes(true);
     }
-    for (const [x, y] of cells(bounds)) this.#tileWants.awaited.add(key(x, y));
+    for (const cell of cells(bounds)) this.#tileWants.expect(cell);
     const { left, top, right, bottom } = bounds;
     this.send(tileRequest(left, top, right - left + 1, bottom - top + 1));
     return true;
@@ -228,7 +169,7 @@ export class Loader {
     const limit = Math.min(this.#room, MAX_BATCH_CHUNKS);
     const batch = [];
     for (let cell; batch.length < limit && (cell = this.#chunkWants.next()); ) {
-      this.#chunkWants.awaited.add(key(...cell));
+      this.#chunkWants.expect(cell);
       batch.push(cell);
     }
     if (batch.length > 0) this.send(chunkRequest(batch));
@@ -242,8 +183,12 @@ export class Loader {
    */
   count(message, read) {
     const { stats } = this;
-    const before = stats.chunks + stats.tiles;
+    const [before, room] = [stats.chunks + stats.tiles, this.#room];
     read();
+    if (this.#room > room) this.#lastProgress = performance.now();
+    if (performance.now() - this.#lastProgress > OVERDUE_MS) {
+      for (const wants of [this.#chunkWants, this.#tileWants]) wants.stopWaiting();
+    }
     if (stats.chunks + stats.tiles === before) return;
     stats.messages++;
     stats.bytes += message.byteLength;
@@ -256,7 +201,7 @@ export class Loader {
    */
   onChunk = (x, y, pixels, locked, batched) => {
     if (!batched) this.#markStale(x >> 4, y >> 4);
-    if (this.#chunkWants.awaited.delete(key(x, y))) {
+    if (this.#chunkWants.receive(x, y)) {
       this.chunks.put(x, y, pixels, locked);
       if (this.#timing) this.stats.chunks++;
     } else if (this.chunks.holds(x, y)) {
@@ -266,7 +211,8 @@ export class Loader {
 
   /** @type {import("./protocol.js").Handlers["tile"]} */
   onTile = (x, y, pixels) => {
-    if (!this.#tileWants.awaited.delete(key(x, y))) return;
+    if (!this.#tileWants.receive(x, y)) return;
+    if (this.tiles.sheets.size === 0) this.#tilesExpired = performance.now();
     this.tiles.put(x, y, pixels);
     if (this.#timing) this.stats.tiles++;
   };
@@ -285,7 +231,7 @@ export class Loader {
   /** No server announces tiles, and not all tell of edits under them, so they are asked for again. */
   refreshTiles() {
     const isOld = this.complete && this.tileAgeMs > TILE_LIFE_MS + TILE_LIFE_MS_EACH * area(this.#regions);
-    if (this.detailed || (!isOld && this.#staleTiles.size === 0)) return false;
+    if (this.detailed || !this.#tileWants.bounds || (!isOld && this.#staleTiles.size === 0)) return false;
     if (isOld) {
       this.tiles.expireAll();
       this.#tilesExpired = performance.now();
@@ -298,11 +244,7 @@ export class Loader {
 
   /** Starts over for a new connection, since edits were missed in between. */
   reset() {
-    for (const wants of [this.#chunkWants, this.#tileWants]) {
-      wants.layer.expireAll();
-      wants.awaited.clear();
-      wants.restart();
-    }
+    for (const wants of [this.#chunkWants, this.#tileWants]) wants.reset();
     this.#staleTiles.clear();
     this.#timing = false;
     this.#moved = true;

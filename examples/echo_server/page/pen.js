@@ -1,56 +1,81 @@
-// The user's own pixels. Each shows at once, is sent when the quota allows, and is taken back
-// unless the server confirms it.
+// The user's own pixels. Each shows as waiting until the server confirms it. It is sent when the
+// quota allows, outlasts a lost connection, and is taken back only with a word.
 
+import { clamp } from "./camera.js";
+import { counted } from "./dom.js";
 import { key } from "./layer.js";
-import { Rank, setPixel } from "./protocol.js";
+import { setPixel } from "./protocol.js";
 
-const CONFIRM_MS = 2000;
-const MAX_PENDING = 256;
-/** The server's bucket is ahead of this one by a margin, so that uneven delays lose no pixel. */
-const QUOTA_MARGIN = 0.9;
+/** So many seconds of the quota may wait, within these numbers of pixels. */
+const BACKLOG_SECONDS = 120;
+const MIN_BACKLOG = 16;
+const MAX_BACKLOG = 16_384;
+const MAX_UNCONFIRMED = 2048;
+/** A pixel is judged this long after the first message that comes this long after it was sent. */
+const CONFIRM_MS = 750;
+const TRIES = 2;
+/** The server gives each reason once in 5 s, so one stands for the refusals that follow it. */
+const REASON_MS = 9000;
 
-/** @typedef {{ x: number, y: number, color: number, sent?: number }} Mark */
+/** @typedef {import("./render.js").Spot} Spot */
+/** @typedef {Spot & { tries: number, sent?: number, deadline?: number }} Mark */
+
+/**
+ * @typedef {object} Desk
+ * @property {import("./layer.js").Layer} chunks
+ * @property {import("./cursor.js").Cursor} cursor
+ * @property {import("./quota.js").Quota} quota
+ * @property {import("./connection.js").Connection} connection
+ * @property {(x: number, y: number) => string | undefined} obstacle why a pixel cannot be drawn
+ * @property {(text: string) => void} warn
+ * @property {(text: string) => void} report warns, and leaves a line in the log
+ */
 
 export class Pen {
   color = 0;
-  rank = Rank.NONE;
   /**
-   * Unconfirmed pixels, oldest first. They are drawn over the world, and never into it.
+   * A finger's stroke, which may yet turn out to be a pinch.
    * @type {Map<number, Mark>}
    */
-  pending = new Map();
-  #bucket = { size: 0, perMs: 0, tokens: 0, filled: 0 };
+  #draft = new Map();
+  /** @type {Map<number, Mark>} */
+  #queued = new Map();
+  /** @type {Map<number, Mark>} */
+  #sent = new Map();
+  /** A stroke that met the limit stays stopped. To go on as room comes would leave dots. */
+  #isStopped = false;
+  #refusal = { reason: "", at: -Infinity };
+  #lastHurried = -Infinity;
+  #loss = { pixels: 0, words: "" };
 
-  /**
-   * @param {import("./layer.js").Layer} chunks
-   * @param {import("./cursor.js").Cursor} cursor
-   * @param {(packet: import("./protocol.js").Packet) => void} send
-   * @param {(text: string) => void} warn
-   */
-  constructor(chunks, cursor, send, warn) {
-    this.cursor = cursor;
-    this.chunks = chunks;
-    this.send = send;
-    this.warn = warn;
+  /** @param {Desk} desk */
+  constructor(desk) {
+    this.desk = desk;
   }
 
-  /** @type {import("./protocol.js").Handlers["quota"]} */
-  setQuota = (amount, seconds) => {
-    const size = Math.ceil(amount * QUOTA_MARGIN);
-    const perMs = seconds === 0 ? Infinity : (amount * QUOTA_MARGIN) / (seconds * 1000);
-    this.#bucket = { size, perMs, tokens: 0, filled: performance.now() };
-  };
+  get waiting() {
+    return this.#sent.size + this.#queued.size + this.#draft.size;
+  }
 
-  /** @type {(from: number[], to: number[]) => void} */
+  /** All that wait, oldest first. They are drawn over the world, and never into it. */
+  *marks() {
+    for (const marks of [this.#sent, this.#queued, this.#draft]) yield* marks.values();
+  }
+
+  /**
+   * Adds to the stroke.
+   * @type {(from: number[], to: number[]) => void}
+   */
   line = (from, to) => {
     const [x, y, endX, endY] = [...from, ...to].map(Math.floor);
-    const steps = Math.max(Math.abs(endX - x), Math.abs(endY - y));
-    for (let step = 0; step <= steps; step++) {
+    // From afar a line has millions of pixels, and none can be drawn.
+    const steps = Math.min(Math.max(Math.abs(endX - x), Math.abs(endY - y)), 2 * MAX_BACKLOG);
+    let refusal;
+    for (let step = 0; step <= steps && !this.#isStopped; step++) {
       const part = step / Math.max(steps, 1);
-      const refusal = this.#mark(Math.round(x + (endX - x) * part), Math.round(y + (endY - y) * part));
-      if (refusal) this.warn(refusal);
+      refusal = this.#mark(Math.round(x + (endX - x) * part), Math.round(y + (endY - y) * part)) ?? refusal;
     }
-    this.#flush();
+    if (refusal) this.desk.warn(refusal);
   };
 
   /**
@@ -58,60 +83,111 @@ export class Pen {
    * @type {(x: number, y: number) => string | undefined}
    */
   #mark = (x, y) => {
-    const shown = this.pending.get(key(x, y))?.color ?? this.chunks.pixel(x, y);
-    if (this.rank === Rank.NONE) return "You cannot draw now.";
-    if (shown === undefined) return "This part has not loaded. Zoom in to draw.";
-    if (shown === this.color) return undefined;
-    if (this.rank < Rank.MODERATOR && this.chunks.isLocked(x >> 4, y >> 4)) {
-      return "This chunk is protected.";
-    }
-    if (this.pending.size >= MAX_PENDING) return "That is faster than the server allows.";
-    this.pending.set(key(x, y), { x, y, color: this.color });
+    const { chunks, obstacle, quota } = this.desk;
+    const [at, refusal] = [key(x, y), obstacle(x, y)];
+    const mark = this.#draft.get(at) ?? this.#queued.get(at) ?? this.#sent.get(at);
+    if (refusal || (mark?.color ?? chunks.pixel(x, y)) === this.color) return refusal;
+    this.#isStopped = this.waiting >= clamp(quota.perSecond * BACKLOG_SECONDS, MIN_BACKLOG, MAX_BACKLOG);
+    if (this.#isStopped) return "The stroke stops here: too many pixels are waiting to be sent.";
+    this.#draft.set(at, { x, y, color: this.color, tries: 0 });
     return undefined;
   };
 
-  /** @type {(x: number, y: number, color: number) => void} */
-  confirm = (x, y, color) => {
-    const mark = this.pending.get(key(x, y));
-    if (mark?.sent !== undefined && mark.color === color) this.pending.delete(key(x, y));
+  /** Lets the stroke so far be sent. */
+  commit = () => {
+    this.queue(this.#draft.values());
+    this.#draft.clear();
+    this.#flush();
   };
 
-  /** Does what is due. Returns whether it took a pixel back. */
-  tick() {
-    const before = this.pending.size;
-    for (const [at, { x, y, color, sent = Infinity }] of this.pending) {
-      if (performance.now() - sent < CONFIRM_MS) continue;
-      this.pending.delete(at);
-      // A pixel that changes nothing is not announced.
-      if (this.chunks.pixel(x, y) !== color) this.warn("The server did not take a pixel.");
-    }
-    this.#flush();
-    return this.pending.size < before;
+  /** Ends the stroke, and drops what was not committed. */
+  lift = () => {
+    this.#draft.clear();
+    this.#isStopped = false;
+  };
+
+  /** @param {Iterable<Spot>} spots */
+  queue(spots) {
+    for (const { x, y, color } of spots) this.#queued.set(key(x, y), { x, y, color, tries: 0 });
   }
+
+  /** Drops all that has not been sent. */
+  discard() {
+    this.desk.warn(`Discarded ${counted(this.#queued.size, "pixel")}.`);
+    this.#queued.clear();
+  }
+
+  /** @type {(x: number, y: number, color: number) => void} */
+  confirm = (x, y, color) => {
+    for (const marks of [this.#sent, this.#queued]) {
+      const mark = marks.get(key(x, y));
+      if (mark?.color === color && mark.sent !== undefined) marks.delete(key(x, y));
+    }
+  };
+
+  /** @param {import("./text.js").Text} text */
+  hear({ refusedEdit }) {
+    if (refusedEdit?.includes("your quota")) {
+      this.#lastHurried = performance.now();
+      this.desk.quota.empty();
+    } else if (refusedEdit) {
+      this.#refusal = { reason: refusedEdit, at: performance.now() };
+    }
+  }
+
+  /** Does what is due. Returns whether fewer pixels wait. */
+  tick() {
+    const [before, now] = [this.waiting, performance.now()];
+    const reason = now - this.#refusal.at < REASON_MS ? this.#refusal.reason : "";
+    const wasHurried = now - this.#lastHurried < REASON_MS;
+    let lost = 0;
+    for (const [at, mark] of this.#sent) {
+      if (this.desk.connection.heard - (mark.sent ?? 0) > CONFIRM_MS) mark.deadline ??= now + CONFIRM_MS;
+      if (now < (mark.deadline ?? Infinity)) continue;
+      this.#sent.delete(at);
+      // A pixel that changes nothing is not announced.
+      if (this.desk.chunks.pixel(mark.x, mark.y) === mark.color || this.#queued.has(at)) continue;
+      if (!reason && (wasHurried || ++mark.tries < TRIES)) this.#queued.set(at, mark);
+      else lost++;
+    }
+    this.#tellOfLoss(lost, reason);
+    this.#flush();
+    return this.waiting < before;
+  }
+
+  /**
+   * Keeps count while pixels wait, so that a refused stroke leaves one line in the log.
+   * @type {(more: number, reason: string) => void}
+   */
+  #tellOfLoss = (more, reason) => {
+    const loss = this.#loss;
+    if (more > 0) {
+      const pixels = counted((loss.pixels += more), "pixel");
+      loss.words = reason ? `The server refused ${pixels}: ${reason}.` : `The server did not confirm ${pixels}.`;
+      this.desk.warn(loss.words);
+    }
+    if (loss.pixels === 0 || this.waiting > 0) return;
+    loss.pixels = 0;
+    this.desk.report(loss.words);
+  };
 
   #flush() {
-    for (const mark of this.pending.values()) {
-      if (mark.sent !== undefined) continue;
-      if (!this.#spend()) return;
-      this.cursor.reach(mark.x, mark.y, mark.color);
-      this.send(setPixel(mark.x, mark.y, mark.color));
-      mark.sent = performance.now();
+    const { connection, cursor, quota } = this.desk;
+    // A server that was held up reads them all at once, and then its bucket must hold them.
+    const most = quota.seconds === 0 ? MAX_UNCONFIRMED : Math.min(quota.amount, MAX_UNCONFIRMED);
+    for (const [at, mark] of this.#queued) {
+      if (connection.isSilent || quota.left < 1 || this.#sent.size >= most) return;
+      quota.spend();
+      cursor.reach(mark.x, mark.y, mark.color);
+      connection.send(setPixel(mark.x, mark.y, mark.color));
+      this.#queued.delete(at);
+      this.#sent.set(at, { ...mark, sent: performance.now(), deadline: undefined });
     }
   }
 
-  #spend() {
-    const [bucket, now] = [this.#bucket, performance.now()];
-    if (this.rank === Rank.ADMIN || bucket.perMs === Infinity) return true;
-    bucket.tokens = Math.min(bucket.size, bucket.tokens + (now - bucket.filled) * bucket.perMs);
-    bucket.filled = now;
-    if (bucket.tokens < 1) return false;
-    bucket.tokens--;
-    return true;
-  }
-
-  /** Gives up all that is pending, when the connection is lost. */
-  reset() {
-    this.pending.clear();
-    this.rank = Rank.NONE;
+  /** What the lost connection did not confirm is sent first on the next. */
+  rewind() {
+    this.#queued = new Map([...this.#sent, ...this.#queued]);
+    this.#sent.clear();
   }
 }

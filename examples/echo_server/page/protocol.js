@@ -7,6 +7,7 @@ const LOD_GUARD = 25566;
 const OPAQUE = 0xff000000;
 
 export const MAX_BATCH_CHUNKS = 4095;
+export const MAX_MESSAGE_BYTES = 32_768;
 export const MAX_LOD_REGIONS = 1024;
 /** Pixels lie from -WORLD_EDGE to WORLD_EDGE - 1. */
 export const WORLD_EDGE = 0x1000000;
@@ -154,28 +155,6 @@ export function decode(message, on) {
       }
   }
 }
-
-/**
- * Reads a server's text message. Only a player's has a nick.
- * @param {string} message
- * @returns {{ nick?: string, text: string }}
- */
-export function decodeText(message) {
-  const { sender, type, data } = JSON.parse(message);
-  const text = String(data?.message ?? "");
-  if (sender !== "player") return { text };
-  // An admin's chat counts as HTML, so the server escapes it.
-  const plain = type === "message" && data.rank === 3 ? unescapeHtml : String;
-  return { nick: plain(String(data.nick)), text: plain(text) };
-}
-
-/** @type {(html: string) => string} */
-const unescapeHtml = (html) =>
-  html
-    .replaceAll("&lt;", "<")
-    .replaceAll("&gt;", ">")
-    .replaceAll("&quot;", '"')
-    .replaceAll("&amp;", "&");
 
 /**
  * Joins numbers, each given with its size in bytes.
