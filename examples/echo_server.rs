@@ -17,10 +17,14 @@ mod http;
 mod metrics;
 #[path = "echo_server/page/mod.rs"]
 mod page;
+#[path = "echo_server/response.rs"]
+mod response;
 #[path = "echo_server/signals.rs"]
 mod signals;
 #[path = "echo_server/site.rs"]
 mod site;
+#[path = "echo_server/tiles.rs"]
+mod tiles;
 
 // This example builds with no features. A host of your own turns these on, and imports them.
 #[cfg(not(feature = "moderation"))]
@@ -72,11 +76,16 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
 
     let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone()));
     let config = args.moderation()?.install(config);
+    let (serves, known) = (args.serves(), worlds.clone());
+    let exists = Box::new(move |name| Ok(serves(name) && known.contains(name)?));
     let (serves, history) = (args.serves(), args.history);
     let hub = Arc::new(Hub::new(config, move |name| match serves(name) {
         true => data::writer(&worlds, name, history),
         false => Err(StoreError::new(StoreErrorKind::Invalid, "another server has this world")),
     })?);
+
+    let (requests, threads) = (args.max_tile_requests, shares.threads.div_ceil(2));
+    let tiles = Arc::new(tiles::Tiles::new(Arc::clone(&hub), exists, requests, threads));
 
     let stop = signals::stop()?;
     let metrics = match &args.metrics_listen {
@@ -86,10 +95,12 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
     println!("listening on http://{}", listener.local_addr()?);
     if let Some(listener) = metrics {
         println!("metrics on http://{}/metrics", listener.local_addr()?);
-        tokio::spawn(metrics::serve(listener, Arc::clone(&hub)));
+        tokio::spawn(metrics::serve(listener, Arc::clone(&hub), Arc::clone(&tiles)));
     }
+    let (proxies, limits) = (args.proxies(), args.limits(shares));
+    let routes = http::Routes { hub: Arc::clone(&hub), site, tiles, proxies, limits };
     tokio::select! {
-        () = http::serve(listener, Arc::clone(&hub), site, args.proxies(), args.limits(shares)) => {}
+        () = http::serve(listener, routes) => {}
         () = stop => {}
     }
 

@@ -31,6 +31,13 @@ pub trait SendHook<S: Snapshot>: Send + Sync {
         true
     }
 
+    /// Answers for the whole rectangle from `min` to `max`, both included, so that a [map](crate::map)
+    /// need not ask about each region. With the default, tiles below zoom 8 are refused.
+    fn coverage(&self, viewer: ViewerId, min: S::Area, max: S::Area) -> Coverage {
+        let _ = (viewer, min, max);
+        Coverage::Mixed
+    }
+
     /// Declares that all viewers with the same number get the same result in `area`, whatever the
     /// route. Where every covering hook does so, the Minecraft sender fires the event for one of
     /// them and shares the result, until the column or a neighbour that was read changes, or the
@@ -42,6 +49,18 @@ pub trait SendHook<S: Snapshot>: Send + Sync {
 
     /// Called for each covered chunk on its way to each viewer, before it is encoded.
     fn on_send(&self, event: &mut SendEvent<'_, S>);
+}
+
+/// What a hook does to a rectangle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Coverage {
+    /// It [covers](SendHook::covers) none of it.
+    Untouched,
+    /// It shows all of it as background.
+    Hidden,
+    /// Anything else, or it cannot tell.
+    Mixed,
 }
 
 /// A kind of chunk that hooks can see: a canvas [`Chunk`](crate::Chunk), or a Minecraft column.

@@ -75,6 +75,7 @@ mod geometry;
 pub mod history;
 pub mod hook;
 pub mod hub;
+pub mod map;
 #[cfg(feature = "moderation")]
 pub mod moderation;
 pub mod pattern;

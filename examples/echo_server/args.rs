@@ -76,6 +76,9 @@ pub struct Args {
     /// Worlds open at one time
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = within(1, 1 << 24), help_heading = "Limits")]
     max_worlds: usize,
+    /// Requests for map tiles that wait or are being drawn; 0 refuses all
+    #[arg(long, value_name = "N", default_value_t = 512, value_parser = within(0, 1 << 24), help_heading = "Limits")]
+    pub max_tile_requests: usize,
     /// The longest message from a client; less than the default also refuses the largest legal batches
     #[arg(long, value_name = "N", default_value_t = MAX_CLIENT_MESSAGE_BYTES, value_parser = within(1024, MAX_CLIENT_MESSAGE_BYTES as u64), help_heading = "Limits")]
     max_message_bytes: usize,

@@ -34,8 +34,8 @@ impl Shares {
             limit.saturating_sub(in_use + SPARE + self.scrapers + MERGE_THREADS * FOR_A_WRITE);
 
         // Each stands for a thread that saves, one that opens or closes a world beyond the limit,
-        // and one whose load keeps an old log open.
-        let for_a_thread = 2 * FOR_A_WRITE + FOR_A_WORLD + 1;
+        // one whose load keeps an old log open, and half of one that draws a tile from two files.
+        let for_a_thread = 2 * FOR_A_WRITE + FOR_A_WORLD + 2;
         let threads = self.threads.min(free / 2 / for_a_thread);
         ensure!(threads > 0, "a limit of {limit} open files is too low: raise it with `ulimit -n`");
         let free = free - threads * for_a_thread;

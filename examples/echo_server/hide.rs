@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use chunkwire::codec::Rank;
-use chunkwire::hook::{SendEvent, SendHook};
+use chunkwire::hook::{Coverage, SendEvent, SendHook};
 use chunkwire::session::{Room, RoomEvent};
-use chunkwire::{Chunk, ChunkRect, Edit, PixelRect, RegionPos, Rgb, ViewerId};
+use chunkwire::{Chunk, ChunkRect, Edit, PixelRect, RegionPos, RegionRect, Rgb, ViewerId};
 use parking_lot::RwLock;
 
 /// The same in every world, since a hub's viewer ids are unique across worlds.
@@ -26,10 +26,23 @@ impl SendHook<Chunk> for Hook {
             && !self.rule.moderators.read().contains(&viewer)
     }
 
+    fn coverage(&self, viewer: ViewerId, min: RegionPos, max: RegionPos) -> Coverage {
+        let pixels = RegionRect::from(min).union(max.into()).chunks().pixels();
+        let mut parts =
+            self.rule.areas.iter().filter_map(|area| area.intersection(pixels)).peekable();
+        if parts.peek().is_none() || self.rule.moderators.read().contains(&viewer) {
+            return Coverage::Untouched;
+        }
+        if parts.any(|part| part == pixels) { Coverage::Hidden } else { Coverage::Mixed }
+    }
+
     fn on_send(&self, event: &mut SendEvent<'_, Chunk>) {
         let pixels = ChunkRect::from(event.pos()).pixels();
         for hidden in self.rule.areas.iter().filter_map(|area| area.intersection(pixels)) {
             let chunk = event.snapshot_mut();
+            if hidden == pixels {
+                return *chunk.pixels_mut() = self.background.fill();
+            }
             hidden.iter().for_each(|pixel| chunk.set_pixel(pixel.index(), self.background));
         }
     }

@@ -1,35 +1,30 @@
-//! Accepts connections, and answers each request with a WebSocket or a file.
+//! Accepts connections, and answers each request with a WebSocket, a tile or a file.
 
 use std::convert::Infallible;
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use chunkwire::hub::Hub;
 use chunkwire::session::Visitor;
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+use hyper::Request;
 use hyper::body::Incoming;
-use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, LOCATION};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
 use crate::moderation::TrustedProxies;
-use crate::page::{self, NearMiss};
+use crate::response::{Response, body};
 use crate::site::Site;
+use crate::tiles::{self, Tiles};
 use crate::websocket;
 
 /// No connection stays longer than this unless it becomes a WebSocket.
 const LONGEST_PLAIN_CONNECTION: Duration = Duration::from_secs(120);
 const MAX_REQUEST_BYTES: usize = 16 << 10;
-
-pub type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -39,18 +34,19 @@ pub struct Limits {
     pub ping_interval: Duration,
 }
 
-pub async fn serve(
-    listener: TcpListener,
-    hub: Arc<Hub>,
-    site: Site,
-    proxies: TrustedProxies,
-    limits: Limits,
-) {
-    let (site, proxies) = (Arc::new(site), Arc::new(proxies));
-    accept(listener, limits.connections, |stream| {
-        connection(stream, Arc::clone(&hub), Arc::clone(&site), Arc::clone(&proxies), limits)
-    })
-    .await;
+/// What all connections share.
+pub struct Routes {
+    pub hub: Arc<Hub>,
+    pub site: Site,
+    pub tiles: Arc<Tiles>,
+    pub proxies: TrustedProxies,
+    pub limits: Limits,
+}
+
+pub async fn serve(listener: TcpListener, routes: Routes) {
+    let routes = Arc::new(routes);
+    accept(listener, routes.limits.connections, |stream| connection(stream, Arc::clone(&routes)))
+        .await;
 }
 
 /// Spawns `serve` for each connection, and turns away those past `limit`.
@@ -98,18 +94,16 @@ pub async fn speak<F>(
     _ = tokio::time::timeout(LONGEST_PLAIN_CONNECTION + handshake_time, connection).await;
 }
 
-async fn connection(
-    stream: TcpStream,
-    hub: Arc<Hub>,
-    site: Arc<Site>,
-    proxies: Arc<TrustedProxies>,
-    limits: Limits,
-) -> Option<()> {
+async fn connection(stream: TcpStream, routes: Arc<Routes>) -> Option<()> {
+    let Routes { hub, site, tiles, proxies, limits } = &*routes;
     websocket::tune(&stream);
     let (peer, accepted) = (stream.peer_addr().ok()?, Mutex::new(None));
     let respond = |mut request: Request<Incoming>| async {
         if !websocket::is_requested(&request) {
-            return browse(&site, request).await;
+            if let Some(path) = request.uri().path().strip_prefix(tiles::PREFIX) {
+                return tiles.respond(request.method(), path, request.headers()).await;
+            }
+            return site.respond(request).await;
         }
         let (response, upgrade) = websocket::accept(&mut request);
         let address = proxies.client(peer.ip(), request.headers().get_all("x-forwarded-for"));
@@ -121,48 +115,6 @@ async fn connection(
     let (upgrade, visitor) = accepted.into_inner()?;
     let upgrade =
         upgrade.max_message_bytes(limits.message_bytes).ping_interval(limits.ping_interval);
-    upgrade.serve(&hub, visitor).await;
+    upgrade.serve(hub, visitor).await;
     Some(())
-}
-
-/// Answers from the site, and helps whoever has mistyped an address of the built-in page.
-async fn browse(site: &Site, mut request: Request<Incoming>) -> Response {
-    let reads = matches!(*request.method(), Method::GET | Method::HEAD);
-    match page::near_miss(request.uri()).filter(|_| reads && matches!(site, Site::BuiltIn)) {
-        None => site.respond(request).await,
-        Some(NearMiss::Slash(address)) => {
-            let mut response = text(StatusCode::FOUND, format!("see {address}\n"));
-            let location = HeaderValue::try_from(address).expect("a URI has no control characters");
-            response.headers_mut().insert(LOCATION, location);
-            response
-        }
-        Some(NearMiss::BadName) => {
-            *request.uri_mut() = Uri::from_static("/");
-            let mut response = site.respond(request).await;
-            *response.status_mut() = StatusCode::NOT_FOUND;
-            response
-        }
-    }
-}
-
-fn body(bytes: impl Into<Bytes>) -> UnsyncBoxBody<Bytes, io::Error> {
-    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
-}
-
-pub fn wrong_method(allowed: &'static str) -> Response {
-    let mut response = text(StatusCode::METHOD_NOT_ALLOWED, format!("only {allowed} is served\n"));
-    response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
-    response
-}
-
-pub fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    let mut response = file("text/plain; charset=utf-8", body);
-    *response.status_mut() = status;
-    response
-}
-
-pub fn file(content_type: &'static str, bytes: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(body(bytes));
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
 }

@@ -7,13 +7,16 @@ use anyhow::{Context, ensure};
 use chunkwire::WorldName;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderValue, X_CONTENT_TYPE_OPTIONS};
-use hyper::{Method, Request, StatusCode};
+use hyper::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderValue, LOCATION, X_CONTENT_TYPE_OPTIONS,
+};
+use hyper::{Method, Request, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 use tower_http::services::ServeFile;
 
-use crate::http::{self, Response};
+use crate::page::{self, NearMiss};
+use crate::response::{self, Response};
 
 pub enum Site {
     BuiltIn,
@@ -34,9 +37,30 @@ impl Site {
         Ok(Self::Folder { root, files: Arc::new(Semaphore::new(open_files)) })
     }
 
-    pub async fn respond(&self, request: Request<Incoming>) -> Response {
+    /// Also helps whoever has mistyped an address of the built-in page.
+    pub async fn respond(&self, mut request: Request<Incoming>) -> Response {
+        let reads = matches!(*request.method(), Method::GET | Method::HEAD);
+        match page::near_miss(request.uri()).filter(|_| reads && matches!(self, Self::BuiltIn)) {
+            None => self.look_up(request).await,
+            Some(NearMiss::Slash(address)) => {
+                let mut response = response::text(StatusCode::FOUND, format!("see {address}\n"));
+                let location =
+                    HeaderValue::try_from(address).expect("a URI has no control characters");
+                response.headers_mut().insert(LOCATION, location);
+                response
+            }
+            Some(NearMiss::BadName) => {
+                *request.uri_mut() = Uri::from_static("/");
+                let mut response = self.look_up(request).await;
+                *response.status_mut() = StatusCode::NOT_FOUND;
+                response
+            }
+        }
+    }
+
+    async fn look_up(&self, request: Request<Incoming>) -> Response {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
-            return http::wrong_method("GET, HEAD");
+            return response::wrong_method("GET, HEAD");
         }
         let path = percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
         let name = path.strip_prefix('/').unwrap_or(&path);
@@ -48,13 +72,13 @@ impl Site {
                 file => send(file, files, request).await,
             },
         };
-        response.unwrap_or_else(|| http::text(StatusCode::NOT_FOUND, "not found\n"))
+        response.unwrap_or_else(|| response::text(StatusCode::NOT_FOUND, "not found\n"))
     }
 }
 
 fn built_in(path: &str) -> Option<Response> {
-    let (content_type, bytes) = crate::page::asset(path)?;
-    let mut response = http::file(content_type, bytes);
+    let (content_type, bytes) = page::asset(path)?;
+    let mut response = response::file(content_type, bytes);
     let policy = "default-src 'self'; img-src 'self' data:";
     for (name, value) in [
         (CONTENT_SECURITY_POLICY, policy),

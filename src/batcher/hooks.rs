@@ -8,8 +8,8 @@ use bytes::Bytes;
 use crate::canvas::wire::{self, MAX_ENTRY_BYTES};
 use crate::canvas::{Chunk, ChunkRef, LodTile, Region, Rgb, WorldName, rle};
 use crate::codec::ServerPacket;
-use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
-use crate::hook::{Route, SendEvent, SendHook, Snapshot, Verdict, ViewerId, sealed};
+use crate::geometry::{ChunkMask, ChunkPos, RegionPos, RegionRect};
+use crate::hook::{Coverage, Route, SendEvent, SendHook, Snapshot, Verdict, ViewerId, sealed};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Source<'a> {
@@ -40,7 +40,8 @@ fn covers(hook: &Arc<dyn SendHook<Chunk>>, viewer: ViewerId, region: RegionPos) 
     catch_unwind(AssertUnwindSafe(|| hook.covers(viewer, region))).unwrap_or(true)
 }
 
-pub(super) struct Hooks {
+#[derive(Clone)]
+pub(crate) struct Hooks {
     world: WorldName,
     background: Rgb,
     all: Vec<Arc<dyn SendHook<Chunk>>>,
@@ -49,7 +50,7 @@ pub(super) struct Hooks {
 }
 
 impl Hooks {
-    pub(super) fn new(world: WorldName, background: Rgb) -> Self {
+    pub(crate) fn new(world: WorldName, background: Rgb) -> Self {
         Self { world, background, all: Vec::new(), selected: Vec::new() }
     }
 
@@ -57,7 +58,7 @@ impl Hooks {
         self.world
     }
 
-    pub(super) fn add(&mut self, hook: Arc<dyn SendHook<Chunk>>) {
+    pub(crate) fn add(&mut self, hook: Arc<dyn SendHook<Chunk>>) {
         self.all.push(hook);
     }
 
@@ -67,13 +68,22 @@ impl Hooks {
     }
 
     #[inline]
-    pub(super) fn covers(&self, viewer: ViewerId, region: RegionPos) -> bool {
+    pub(crate) fn covers(&self, viewer: ViewerId, region: RegionPos) -> bool {
         self.all.iter().any(|hook| covers(hook, viewer, region))
+    }
+
+    /// What all do together: the last one that has a say may undo what the others did.
+    pub(crate) fn coverage(&self, viewer: ViewerId, area: RegionRect) -> Coverage {
+        let mut answers = self.all.iter().rev().map(|hook| {
+            catch_unwind(AssertUnwindSafe(|| hook.coverage(viewer, area.min(), area.max())))
+                .unwrap_or(Coverage::Mixed)
+        });
+        answers.find(|&answer| answer != Coverage::Untouched).unwrap_or(Coverage::Untouched)
     }
 
     /// The hooks that cover this viewer and region, if any do.
     #[inline]
-    pub(super) fn select(
+    pub(crate) fn select(
         &mut self,
         viewer: ViewerId,
         region: RegionPos,
@@ -121,7 +131,7 @@ impl Hooks {
 }
 
 /// The hooks that cover one viewer and one region.
-pub(super) struct Selection<'a> {
+pub(crate) struct Selection<'a> {
     hooks: &'a [Arc<dyn SendHook<Chunk>>],
     viewer: ViewerId,
     world: &'a str,
@@ -186,7 +196,7 @@ impl Selection<'_> {
     }
 
     /// The region as the hooks show it.
-    pub(super) fn region(&self, region: &Region) -> Region {
+    pub(crate) fn region(&self, region: &Region) -> Region {
         let mut shown = region.clone();
         for index in 0..=u8::MAX {
             let pos = region.pos().chunk(index);
@@ -204,7 +214,7 @@ impl Selection<'_> {
     }
 
     /// The region's tile, averaged from its chunks as the hooks show them.
-    pub(super) fn tile(&self, region: &Region) -> LodTile {
+    pub(crate) fn tile(&self, region: &Region) -> LodTile {
         let mut tile = region.tile();
         for index in 0..=u8::MAX {
             self.judge(region.pos().chunk(index), Source::World(region, index), |verdict| {

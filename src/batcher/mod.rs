@@ -9,7 +9,7 @@ mod cache;
 mod config;
 mod edits;
 mod event;
-mod hooks;
+pub(crate) mod hooks;
 mod job;
 mod jobs;
 mod journal;
@@ -134,6 +134,10 @@ impl Batcher {
     /// Adds a hook, which runs after those added earlier. If it panics, that send is cancelled.
     pub fn add_hook(&mut self, hook: Arc<dyn SendHook<Chunk>>) {
         self.hooks.add(hook);
+    }
+
+    pub(crate) fn hooks(&self) -> &hooks::Hooks {
+        &self.hooks
     }
 
     /// Says what the wall clock shows at `now`, for the times of [applied edits](AppliedEdit). Call

@@ -8,6 +8,7 @@ mod name;
 mod overlay;
 mod region;
 pub(crate) mod rle;
+mod shrink;
 mod tile;
 pub(crate) mod wire;
 
@@ -16,4 +17,5 @@ pub use color::{ParseRgbError, Rgb};
 pub use edit::Edit;
 pub use name::{ParseWorldNameError, WorldName};
 pub use region::Region;
+pub(crate) use shrink::shrink;
 pub use tile::LodTile;

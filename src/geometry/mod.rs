@@ -3,11 +3,13 @@
 mod mask;
 mod position;
 mod rect;
+mod square;
 
 pub use mask::ChunkMask;
 pub(crate) use mask::Corners;
 pub use position::{ChunkPos, PixelPos, RegionPos};
 pub use rect::{ChunkRect, PixelRect, RegionRect};
+pub(crate) use square::Square;
 
 /// Why a position or rectangle could not be made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

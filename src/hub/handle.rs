@@ -15,6 +15,7 @@ use crate::batcher::{Batcher, Protection, Refusal, RequestError};
 use crate::canvas::{Edit, Region, WorldName};
 use crate::geometry::{ChunkPos, ChunkRect, PixelRect, RegionPos, RegionRect};
 use crate::hook::ViewerId;
+use crate::map::Map;
 use crate::store::{Metadata, StoreError};
 
 /// A square of 8,192 pixels, which is 192 MiB.
@@ -150,6 +151,20 @@ impl WorldHandle {
             regions.push(answer.await.ok_or(WorldError::Closed)??);
         }
         Ok(regions)
+    }
+
+    /// Lets the host draw the world's [map](crate::map), with the room's hooks. This blocks, and the
+    /// world is not locked meanwhile. The map has an edit once it has been saved.
+    ///
+    /// # Errors
+    /// If the world has closed.
+    pub fn with_map<T>(&self, draw: impl FnOnce(&Map<'_>) -> T) -> Result<T, WorldError> {
+        let parts = self.world.change(&self.hub, |state, _| {
+            let (open, _) = state.held(Some(&self.keeper))?;
+            Some((Arc::clone(&open.store), open.room.batcher().hooks().clone()))
+        });
+        let (store, hooks) = parts.ok_or(WorldError::Closed)?;
+        Ok(draw(&Map::with_hooks(&*store, hooks)))
     }
 
     /// Makes edits in order, under this [author's](crate::batcher::AppliedEdit::author) name and

@@ -12,6 +12,7 @@ mod metadata;
 mod mmap;
 #[cfg_attr(not(feature = "history"), allow(dead_code, unreachable_pub))]
 pub(crate) mod origin;
+pub(crate) mod overview;
 #[cfg_attr(not(feature = "history"), allow(dead_code, unreachable_pub))]
 pub(crate) mod part;
 mod record;
@@ -28,6 +29,7 @@ pub use memory::MemoryStore;
 pub use metadata::Metadata;
 pub use mmap::MmapStore;
 use origin::Origin;
+pub use overview::Overview;
 #[cfg(feature = "s3")]
 pub use s3::{S3Config, S3Store};
 pub use worlds::Worlds;
@@ -118,6 +120,18 @@ pub trait RegionStore: Send + Sync {
     #[cfg(feature = "history")]
     fn history(&self) -> Result<history::History<'_>, StoreError> {
         Err(StoreError::unsupported("keeps no history"))
+    }
+
+    /// The coarse levels of the [map](crate::map), with every save that has returned. A writer stores
+    /// what it has to work out for this, so only the first call on a large world takes long.
+    ///
+    /// A store that wraps another passes this on. Without it, a map reads the tile of every region
+    /// that it shows.
+    ///
+    /// # Errors
+    /// If the world cannot be read. By default, [`StoreErrorKind::Unsupported`].
+    fn overview(&self) -> Result<Overview, StoreError> {
+        Err(StoreError::unsupported("keeps no overview"))
     }
 
     /// One region, blank if it is absent.
@@ -224,6 +238,10 @@ impl<S: RegionStore + ?Sized> RegionStore for std::sync::Arc<S> {
     #[cfg(feature = "history")]
     fn history(&self) -> Result<history::History<'_>, StoreError> {
         (**self).history()
+    }
+
+    fn overview(&self) -> Result<Overview, StoreError> {
+        (**self).overview()
     }
 
     fn region(&self, pos: RegionPos) -> Result<Region, StoreError> {

@@ -11,6 +11,7 @@ mod exports;
 mod harness;
 mod history;
 mod maintenance;
+mod maps;
 mod metadata;
 mod node_databases;
 mod node_settings;

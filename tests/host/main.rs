@@ -15,6 +15,7 @@ mod starting;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod tiles;
 mod web;
 
 use std::path::Path;

@@ -24,6 +24,20 @@ fn get(port: u16, target: &str) -> (u16, String) {
     (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
 
+/// A server, and the port of its metrics.
+pub fn with_metrics(data: &std::path::Path) -> (Server, u16) {
+    let mut command = Server::command(data);
+    let child = command.args(["--metrics-listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn();
+    let mut server = Server { child: child.unwrap(), port: 0 };
+    let mut lines = BufReader::new(server.child.stdout.take().unwrap()).lines();
+    let [port, metrics] = [(); 2].map(|()| {
+        let line = lines.next().unwrap().unwrap();
+        line.trim_end_matches("/metrics").rsplit(':').next().unwrap().parse().unwrap()
+    });
+    server.port = port;
+    (server, metrics)
+}
+
 #[test]
 fn the_page_is_served_for_every_world_and_metrics_are_not() {
     let data = tempfile::tempdir().unwrap();
@@ -98,26 +112,8 @@ fn a_static_folder_is_served_and_nothing_outside_it() {
 #[test]
 fn metrics_count_what_was_served() {
     let data = tempfile::tempdir().unwrap();
-    let child = Server::command(data.path())
-        .args(["--metrics-listen", "127.0.0.1:0"])
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut server = Server { child, port: 0 };
-    let mut lines = BufReader::new(server.child.stdout.take().unwrap()).lines();
-    let [port, metrics] = [(); 2].map(|()| {
-        lines
-            .next()
-            .unwrap()
-            .unwrap()
-            .trim_end_matches("/metrics")
-            .rsplit(':')
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
-    });
-    let mut client = Client::join(port, "main");
+    let (server, metrics) = with_metrics(data.path());
+    let mut client = Client::join(server.port, "main");
     (0..3).for_each(|_| _ = client.fetch(&view(2)));
     let (status, text) = get(metrics, "/metrics");
     assert_eq!(status, 200);

@@ -7,6 +7,8 @@ mod contract;
 mod data;
 mod fixture;
 mod maintenance;
+mod map;
+mod map_hooks;
 mod metadata;
 mod records;
 mod removal;

@@ -115,3 +115,10 @@ pub fn batches(area: RegionRect) -> impl Iterator<Item = Vec<RegionPos>> {
     std::iter::repeat_with(move || positions.by_ref().take(BATCH_REGIONS).collect::<Vec<_>>())
         .take_while(|batch| !batch.is_empty())
 }
+
+/// Spares a server the wait at its first tile. The pixels are saved whatever comes of it.
+pub fn store_map(store: &dyn RegionStore) {
+    if let Err(error) = store.overview() {
+        warn(format_args!("the map will be made when it is first needed: {error}"));
+    }
+}

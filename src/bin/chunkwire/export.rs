@@ -4,12 +4,11 @@ use std::io::{self, Write};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use chunkwire::{
-    Chunk, ChunkMask, LodTile, PixelRect, Region, RegionPos, RegionRect, RegionStore, WorldName,
-};
+use chunkwire::map::{Map, TilePos};
+use chunkwire::{ChunkMask, LodTile, PixelRect, Region, RegionStore, WorldName};
 
 use crate::console::{Progress, say};
-use crate::data::{self, BATCH_REGIONS, Data};
+use crate::data::{self, Data};
 use crate::picture::{self, Frame, Strip, Target};
 
 #[derive(clap::Args)]
@@ -23,6 +22,9 @@ pub struct Export {
     /// The top left pixel, the width and the height [default: around all that is drawn]
     #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
     pixels: Option<PixelRect>,
+    /// The map's zoom: 17 is the pixels themselves, and each step below halves the picture's sides
+    #[arg(long, value_name = "Z", value_parser = clap::value_parser!(u8).range(..=17), conflicts_with = "lod")]
+    zoom: Option<u8>,
     /// The picture after every edit up to and including this time, from the world's history
     #[arg(long, value_name = "T", value_parser = crate::history::time)]
     at: Option<SystemTime>,
@@ -30,11 +32,15 @@ pub struct Export {
 
 impl Export {
     pub fn run(&self) -> Result<()> {
-        let frame = self.pixels.map(|pixels| self.target.frame(pixels)).transpose()?;
+        let frame = self.pixels.map(|pixels| self.frame(pixels)).transpose()?;
         let paint = if self.target.lod { paint_tiles } else { paint_chunks };
         let export = |store: &dyn RegionStore| {
-            let frame = frame.map_or_else(|| self.frame_all(store), Ok)?;
-            frame.write(&self.target.file, |strip, progress| paint(store, strip, progress))
+            let map = Map::new(self.world, store);
+            let frame = frame.map_or_else(|| self.frame_all(&map), Ok)?;
+            frame.write(&self.target.file, |strip, progress| match self.zoom {
+                Some(zoom) => paint_zoomed(&map, zoom, strip, progress),
+                None => paint(store, strip, progress),
+            })
         };
         data::using(self.data.open()?.reader(self.world)?, |store| match self.at {
             Some(time) => export(&crate::history::timeline(store, self.world)?.at(time)?),
@@ -42,16 +48,23 @@ impl Export {
         })
     }
 
+    fn frame(&self, pixels: PixelRect) -> Result<Frame> {
+        let halvings = self.zoom.map_or(0, |zoom| TilePos::MAX_ZOOM - zoom);
+        let [min, max] = [pixels.min(), pixels.max()]
+            .map(|corner| PixelRect::new(corner.x() >> halvings, corner.y() >> halvings, 1, 1));
+        self.target.frame(min?.union(max?))
+    }
+
     /// Frames all that is drawn, and says where that is.
-    fn frame_all(&self, store: &dyn RegionStore) -> Result<Frame> {
+    fn frame_all(&self, map: &Map<'_>) -> Result<Frame> {
         let world = self.world;
-        let pixels = drawn(store)?.with_context(|| {
+        let pixels = map.drawn()?.with_context(|| {
             format!(
                 "world {world} is blank: nothing is drawn; to save a part anyway, give --pixels"
             )
         })?;
-        let frame = self.target.frame(pixels).with_context(|| {
-            format!("what is drawn in {world} spans pixels {pixels}; choose a part with --pixels")
+        let frame = self.frame(pixels).with_context(|| {
+            format!("what is drawn in {world} spans pixels {pixels}; choose a part with --pixels, or a lower --zoom")
         })?;
         let line = format!("{world}: exporting pixels {pixels}");
         match picture::is_standard_output(&self.target.file) {
@@ -62,41 +75,19 @@ impl Export {
     }
 }
 
-/// The smallest rectangle around the pixels that differ from the background.
-fn drawn(store: &dyn RegionStore) -> Result<Option<PixelRect>> {
-    let mut regions = store.list_regions()?;
-    let Some(saved) = regions.iter().copied().map(RegionRect::from).reduce(RegionRect::union)
-    else {
-        return Ok(None);
-    };
-    // The outermost come first, since what they enclose need not be loaded.
-    let (min, max) = (saved.min(), saved.max());
-    regions.sort_unstable_by_key(|at| {
-        (at.x() - min.x()).min(max.x() - at.x()).min(at.y() - min.y()).min(max.y() - at.y())
-    });
-    let encloses =
-        |bounds: Option<PixelRect>, part| bounds.is_some_and(|all| all.union(part) == all);
-    let pixels_of = |pos: RegionPos| RegionRect::from(pos).chunks().pixels();
-
-    let progress = Progress::new("measuring", regions.len() as u64);
-    let (background, mut bounds) = (store.background(), None);
-    for batch in regions.chunks(BATCH_REGIONS) {
-        let outside: Vec<_> =
-            batch.iter().copied().filter(|&pos| !encloses(bounds, pixels_of(pos))).collect();
-        for stored in store.load_regions(&outside) {
-            let Some(region) = stored? else { continue };
-            for chunk in (0..=u8::MAX).map(|index| region.chunk(index).decode()) {
-                if chunk.pixels() == Chunk::filled(chunk.pos(), background).pixels() {
-                    continue;
-                }
-                let marks = (0..=u8::MAX).filter(|&index| chunk.pixel(index) != background);
-                let marks = marks.map(|index| PixelRect::from(chunk.pos().pixel(index)));
-                bounds = marks.chain(bounds).reduce(PixelRect::union);
-            }
+fn paint_zoomed(map: &Map<'_>, zoom: u8, strip: &mut Strip, progress: &Progress) -> Result<()> {
+    // The pyramid's pixels are counted from the world's corner, and a strip's from its middle.
+    let (area, middle) = (strip.area(), 128 << zoom);
+    let tiles = |min: i32, max: i32| (min + middle) / 256..=(max + middle) / 256;
+    for y in tiles(area.min().y(), area.max().y()) {
+        for x in tiles(area.min().x(), area.max().x()) {
+            let pos = TilePos::new(zoom, x as u32, y as u32).context("it is outside the world")?;
+            let place = PixelRect::new(256 * x - middle, 256 * y - middle, 256, 256)?;
+            strip.put_rows(place, &map.tile(pos)?);
+            progress.advance(place.intersection(area).map_or(0, |part| part.chunks().area()));
         }
-        progress.advance(batch.len() as u64);
     }
-    Ok(bounds)
+    Ok(())
 }
 
 fn paint_chunks(store: &dyn RegionStore, strip: &mut Strip, progress: &Progress) -> Result<()> {

@@ -46,6 +46,7 @@ impl Fill {
                 store.save(&batch.iter().map(draw).collect::<Vec<_>>())?;
                 progress.advance(batch.len() as u64);
             }
+            data::store_map(store);
             Ok(())
         })?;
         say(format_args!("{}: filled {}", self.world, count(total, "region")))

@@ -42,7 +42,7 @@ impl Import {
                 self.world,
                 store.background(),
             );
-            self.paint_world(store, &source, area)
+            self.paint_world(store, &source, area).map(|()| data::store_map(store))
         })?;
         say(format_args!("{}: imported pixels {area}", self.world))
     }

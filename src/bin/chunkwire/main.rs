@@ -5,12 +5,14 @@ mod console;
 mod data;
 mod download;
 mod export;
+mod export_map;
 mod fill;
 mod history;
 mod import;
 mod info;
 mod maintenance;
 mod node;
+mod output;
 mod picture;
 mod removal;
 
@@ -26,6 +28,8 @@ enum Command {
     Import(import::Import),
     /// Save a part of a world as a PNG
     Export(export::Export),
+    /// Save a world at every zoom as a PMTiles archive, for static hosting
+    ExportMap(export_map::ExportMap),
     /// Replace whole regions with generated pixels, for tests
     Fill(fill::Fill),
     /// List each world's regions, bounds, bytes and history
@@ -64,6 +68,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Import(command) => command.run(),
         Command::Export(command) => command.run(),
+        Command::ExportMap(command) => command.run(),
         Command::Fill(command) => command.run(),
         Command::Info(command) => command.run(),
         Command::Verify(command) => command.run(),

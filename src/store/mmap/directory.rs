@@ -15,6 +15,9 @@ pub(super) const NEXT_MANIFEST: &str = "chunkwire.manifest-next";
 pub(super) const LOG: &str = "log";
 pub(super) const SEGMENT: &str = "segment";
 pub(super) const METADATA: &str = "metadata";
+/// The nodes of the map that the segment of the same number changes.
+pub(super) const MAP: &str = "map";
+pub(super) const NEXT_MAP: &str = "map-next";
 /// Parts of a segment that wait on disk while its records are written.
 pub(super) const SPOOLS: [&str; 3] = ["spool-tiles", "spool-entries", "spool-keys"];
 /// The bad end of a log, which is kept and never read.
@@ -122,7 +125,7 @@ pub(super) fn holds_data(name: &str) -> bool {
 
 fn parse(name: &str) -> Option<(u64, &'static str)> {
     let (digits, extension) = name.split_once('.')?;
-    let extension = [LOG, SEGMENT, METADATA, TAIL]
+    let extension = [LOG, SEGMENT, METADATA, MAP, NEXT_MAP, TAIL]
         .into_iter()
         .chain(SPOOLS)
         .chain(PARTS)

@@ -207,9 +207,9 @@ impl File for fs::File {
 
     #[expect(unsafe_code, reason = "mapping a file")]
     fn map(&self) -> io::Result<Box<dyn Mapping>> {
-        // SAFETY: only segments and parts of history are mapped. One is complete before it is mapped, and the store
-        // never writes to it or truncates it again. `MmapStore` documents that no other program
-        // may do so either.
+        // SAFETY: only segments, map files and parts of history are mapped. One is complete before
+        // it is mapped, and the store never writes to it or truncates it again. `MmapStore`
+        // documents that no other program may do so either.
         let map = unsafe { Mmap::map(self) }?;
         // A search of the index should not read the pages around each probe. It is only a hint.
         #[cfg(unix)]

@@ -55,32 +55,13 @@ impl Key {
     }
 
     pub(super) fn pos(self) -> RegionPos {
-        let gather = |bits: u64| {
-            let steps = LANES.iter().rev().skip(1).zip([1, 2, 4, 8, 16]);
-            let value = steps.fold(bits & LANES[5], |bits, (lane, by)| (bits | bits >> by) & lane);
-            value as i32 + RegionPos::MIN
-        };
-        RegionPos::new(gather(self.0), gather(self.0 >> 1)).expect("a key has 17 bits an axis")
+        RegionPos::at_place(self.0)
     }
 }
 
-/// The masks of each step from a plain number to one with a gap after every bit.
-const LANES: [u64; 6] = [
-    0x0000_0000_FFFF_FFFF,
-    0x0000_FFFF_0000_FFFF,
-    0x00FF_00FF_00FF_00FF,
-    0x0F0F_0F0F_0F0F_0F0F,
-    0x3333_3333_3333_3333,
-    0x5555_5555_5555_5555,
-];
-
 impl From<RegionPos> for Key {
     fn from(pos: RegionPos) -> Self {
-        let spread = |value: i32| {
-            let (bits, steps) = ((value - RegionPos::MIN) as u64, LANES[1..].iter());
-            steps.zip([16, 8, 4, 2, 1]).fold(bits, |bits, (lane, by)| (bits | bits << by) & lane)
-        };
-        Self(spread(pos.x()) | spread(pos.y()) << 1)
+        Self(pos.place())
     }
 }
 

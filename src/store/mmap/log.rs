@@ -18,6 +18,7 @@ use super::disk::{At, File};
 use super::format::{self, Format, Identity, Key, LOG_MAGIC as MAGIC};
 use super::layer::{Encoded, Layer, Part, Source, Span};
 use crate::canvas::Rgb;
+use crate::geometry::RegionPos;
 use crate::store::StoreError;
 use crate::store::part::{Part as HistoryPart, PartKind};
 use crate::store::record::Sealed;
@@ -188,6 +189,12 @@ impl Log {
     /// One for each layer, ascending.
     pub(super) fn keys(&self) -> impl ExactSizeIterator<Item = Key> {
         self.entries.iter().map(|entry| entry.key)
+    }
+
+    /// The region of each layer from byte `offset` on.
+    pub(super) fn regions_from(&self, offset: u64) -> impl Iterator<Item = RegionPos> {
+        let later = self.entries.iter().filter(move |entry| u64::from(entry.offset) >= offset);
+        later.map(|entry| entry.key.pos())
     }
 
     /// A region's layers, newest first.

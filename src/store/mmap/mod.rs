@@ -9,9 +9,11 @@ mod layer;
 mod limits;
 mod log;
 mod manifest;
+mod map_file;
 mod mend;
 mod merge;
 mod metadata;
+mod overview;
 #[cfg_attr(not(feature = "history"), allow(dead_code))]
 mod parts;
 mod pool;
@@ -42,7 +44,7 @@ pub(super) use salvage::if_sound;
 pub(super) use salvage::note;
 use world::World;
 
-use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};
+use super::{Loaded, Metadata, Overview, RegionStore, RegionUpdate, StoreError};
 use crate::canvas::{LodTile, Region, Rgb};
 use crate::geometry::RegionPos;
 
@@ -153,6 +155,10 @@ impl RegionStore for MmapStore {
 
     fn metadata(&self) -> Result<Metadata, StoreError> {
         self.0.metadata()
+    }
+
+    fn overview(&self) -> Result<Overview, StoreError> {
+        self.0.overview()
     }
 
     /// While a world has metadata, it has format 2, which release 0.1.0 refuses.

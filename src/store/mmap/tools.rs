@@ -71,6 +71,7 @@ pub(crate) fn compact(
     let damage = [store.history()?.compact(progress)?, store.0.compact(progress)?].concat();
     #[cfg(not(feature = "history"))]
     let damage = store.0.compact(progress)?;
+    store.overview()?;
     store.close()?;
     Ok(CompactReport { bytes_before, bytes_after: stored_bytes(path)?, damage })
 }

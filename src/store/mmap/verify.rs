@@ -3,6 +3,7 @@
 use super::directory::Directory;
 use super::format::Key;
 use super::layer::{self, Layer, Part};
+use super::overview;
 use super::salvage::{Salvage, note};
 use super::snapshot::{SCAN_BATCH, Snapshot};
 use crate::canvas::{Region, Rgb};
@@ -43,6 +44,9 @@ pub(super) fn find_damage(
         checked.into_iter().try_for_each(|result| note(result, &mut damage).map(drop))?;
         done += batch.len() as u64;
         progress(done);
+    }
+    if damage.is_empty() {
+        note(overview::verify(snapshot, directory), &mut damage)?;
     }
     damage.extend(find_damaged_history(directory, snapshot)?);
     Ok(damage)

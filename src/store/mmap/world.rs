@@ -7,20 +7,24 @@ use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 
 use super::builder::Builder;
-use super::directory::{Directory, LOG, MANIFEST, METADATA, NEXT_MANIFEST, PARTS, SEGMENT, TAIL};
+use super::directory::{
+    Directory, LOG, MANIFEST, MAP, METADATA, NEXT_MANIFEST, PARTS, SEGMENT, TAIL,
+};
 use super::disk::{At, Lock};
 use super::format::{Format, Key, MAX_ID};
 use super::layer::Encoded;
 use super::limits::Limits;
 use super::log::Log;
 use super::manifest::Manifest;
+use super::map_file::MapFile;
 use super::metadata::MetadataFile;
+use super::overview::Surveyed;
 use super::parts::Changes;
 use super::segment::{Segment, now};
 use super::snapshot::Snapshot;
 use crate::canvas::Rgb;
 use crate::store::part::Part;
-use crate::store::{Metadata, RegionUpdate, StoreError, StoreErrorKind};
+use crate::store::{Metadata, Overview, RegionUpdate, StoreError, StoreErrorKind};
 
 /// How often a reader starts over, because the manifest has changed, before it gives up.
 const READER_ATTEMPTS: usize = 100;
@@ -37,6 +41,8 @@ pub(super) struct World {
     pub(super) closing: AtomicBool,
     /// Each running merge shares this, so that closing can wait for them.
     pub(super) merges: RwLock<()>,
+    /// `None` until an overview is asked for. It is locked before `writer`.
+    surveyed: Mutex<Option<Surveyed>>,
     #[cfg(feature = "history")]
     pub(super) recorder: crate::store::history::Recorder,
 }
@@ -111,6 +117,7 @@ impl World {
             writer: Mutex::new(writer),
             closing: AtomicBool::new(false),
             merges: RwLock::new(()),
+            surveyed: Mutex::default(),
             #[cfg(feature = "history")]
             recorder: crate::store::history::Recorder::with_limits(limits.history),
         }
@@ -237,6 +244,23 @@ impl World {
     pub(super) fn metadata(&self) -> Result<Metadata, StoreError> {
         let file = self.snapshot()?.metadata.clone();
         file.map_or_else(|| Ok(Metadata::default()), |file| file.get(&self.directory))
+    }
+
+    pub(super) fn overview(&self) -> Result<Overview, StoreError> {
+        let mut surveyed = self.surveyed.lock();
+        let store = |segment, since_fold, overview: &Overview, damage: Option<StoreError>| {
+            damage.inspect(|damage| log::warn!("making the map again: {damage}"));
+            // With the writer's lock, no sweep runs and the folder is still ours.
+            if let Some(_writer) = &*self.writer.lock()
+                && let Err(error) =
+                    MapFile::write(&self.directory, segment, since_fold, self.background, overview)
+            {
+                log::warn!("the map stays in memory: {error}");
+            }
+            Ok(())
+        };
+        let next = Surveyed::of(&*self.snapshot()?, surveyed.take(), &self.directory, &store)?;
+        Ok(surveyed.insert(next).overview.clone())
     }
 
     /// This folds the log, so that the next one has the world's new format, and a higher number
@@ -422,7 +446,9 @@ impl World {
         for (id, extension) in self.directory.numbered_files().unwrap_or_default() {
             let needed = match extension {
                 LOG => snapshot.log.as_ref().is_some_and(|log| log.file.identity.id == id),
-                SEGMENT => snapshot.segments.iter().any(|live| live.summary.identity.id == id),
+                SEGMENT | MAP => {
+                    snapshot.segments.iter().any(|live| live.summary.identity.id == id)
+                }
                 METADATA => snapshot.metadata.as_ref().is_some_and(|file| file.entry.id == id),
                 TAIL => true,
                 other => snapshot
@@ -457,6 +483,8 @@ impl World {
     ) -> Result<Option<Lock>, StoreError> {
         self.closing.store(true, Ordering::Relaxed);
         let _no_merges = self.merges.write();
+        // Windows cannot delete or move a file that is still mapped.
+        self.surveyed.lock().take();
         let mut guard = self.writer.lock();
         let stopped = match guard.take() {
             Some(mut writer @ Writer { lock: Some(_), .. }) => {

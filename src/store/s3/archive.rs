@@ -49,12 +49,13 @@ impl Archive for S3Store {
         let has_history = !put.is_empty() || delete.iter().all(|part| part.kind != PartKind::Head);
         let (put, delete) = (put.to_vec(), delete.to_vec());
         self.run(async move {
+            let positions = regions.iter().map(|region| region.pos()).collect();
             let (mut batch, mut bytes) = pack::pack(regions).await?;
             if let Some(source) = access.source().await? {
                 source.delete_parts(&mut batch, &delete, timeout).await?;
             }
             bytes += put.iter().map(|part| parts::put(&mut batch, part)).sum::<usize>();
-            writer.save_history(batch, bytes, has_history).await
+            writer.save_history(batch, bytes, positions, has_history).await
         })
     }
 }

@@ -3,10 +3,10 @@
 
 use bytes::Bytes;
 
-use crate::geometry::RegionPos;
+use crate::geometry::{RegionPos, Square};
+use crate::store::StoreError;
 
-const AXIS_BITS: u32 = 17;
-pub(super) const LAST_PLACE: u64 = (1 << (2 * AXIS_BITS)) - 1;
+pub(super) const LAST_PLACE: u64 = (1 << (2 * Square::REGION)) - 1;
 
 /// Written only so that there is something to flush. Nothing reads it.
 pub(super) const FILLER: &[u8] = b"-";
@@ -14,7 +14,7 @@ pub(super) const FILLER: &[u8] = b"-";
 /// Has the record of the world's metadata, once any has been saved.
 pub(super) const METADATA: &[u8] = b"m";
 
-/// Each region has one key of each part.
+/// Each region has one key of each part but the last.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub(super) enum Part {
@@ -22,11 +22,13 @@ pub(super) enum Part {
     Listing = b'l',
     Pixels = b'r',
     Tile = b't',
+    /// A node of the map, with its id for a place.
+    Node = b'p',
 }
 
 impl Part {
     pub(super) fn key(self, pos: RegionPos) -> Bytes {
-        self.key_at(place(pos))
+        self.key_at(pos.place())
     }
 
     pub(super) fn key_at(self, place: u64) -> Bytes {
@@ -34,16 +36,12 @@ impl Part {
     }
 }
 
-pub(super) fn place(pos: RegionPos) -> u64 {
-    let [x, y] = [pos.x(), pos.y()].map(|value| (value - RegionPos::MIN) as u64);
-    (0..AXIS_BITS).map(|bit| (x >> bit & 1) << (2 * bit) | (y >> bit & 1) << (2 * bit + 1)).sum()
-}
-
-/// The region that a key of any part names.
-pub(super) fn region(key: &[u8]) -> Option<RegionPos> {
-    let &[_, a, b, c, d, e] = key else { return None };
-    let place = u64::from_be_bytes([0, 0, 0, a, b, c, d, e]);
-    let axis = |bits: u64| (0..AXIS_BITS).map(|bit| (bits >> (2 * bit) & 1) << bit).sum::<u64>();
-    let [x, y] = [place, place >> 1].map(|bits| axis(bits) as i32 + RegionPos::MIN);
-    RegionPos::new(x, y).ok().filter(|_| place <= LAST_PLACE)
+/// The place in a key of any part.
+pub(super) fn place(key: &[u8]) -> Result<u64, StoreError> {
+    let place = match key {
+        &[_, a, b, c, d, e] => Some(u64::from_be_bytes([0, 0, 0, a, b, c, d, e])),
+        _ => None,
+    };
+    let place = place.filter(|&place| place <= LAST_PLACE);
+    place.ok_or_else(|| StoreError::damaged("a key names no region"))
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt};
 use slatedb::config::{DurabilityLevel, ReadOptions, ScanOptions};
-use slatedb::{Db, DbIterator};
+use slatedb::{Db, DbIterator, KeyValue};
 
 use super::database::Database;
 use super::keys::{self, Part};
@@ -37,7 +37,7 @@ impl Source {
         positions: &[RegionPos],
         timeout: Duration,
     ) -> Vec<Loaded<Bytes>> {
-        let mut places: Vec<_> = positions.iter().map(|&pos| keys::place(pos)).collect();
+        let mut places: Vec<_> = positions.iter().map(|pos| pos.place()).collect();
         places.sort_unstable();
         places.dedup();
         // Tiles are small, so reading past some that nobody wants costs less than another request.
@@ -52,29 +52,51 @@ impl Source {
                 ended => break ended.err().unwrap_or_else(|| timed_out(timeout)),
             }
         };
-        let record = |&pos| records.get(&keys::place(pos)).cloned();
+        let record = |pos: &RegionPos| records.get(&pos.place()).cloned();
         positions.iter().map(|pos| record(pos).unwrap_or_else(|| Err(failure.clone()))).collect()
     }
 
-    pub(super) async fn list(&self, timeout: Duration) -> Result<Vec<RegionPos>, StoreError> {
-        let [first, last] = [0, keys::LAST_PLACE].map(|place| Part::Listing.key_at(place));
-        self.list_keys(first..=last, timeout, keys::region).await
+    /// The regions that were last saved after the write numbered `after`, or else all.
+    pub(super) async fn list(
+        &self,
+        after: Option<u64>,
+        timeout: Duration,
+    ) -> Result<Vec<RegionPos>, StoreError> {
+        let mut positions = Vec::new();
+        let visit = |place, entry: KeyValue| {
+            positions.extend((Some(entry.seq) > after).then(|| RegionPos::at_place(place)));
+        };
+        self.visit(Part::Listing, 0..=keys::LAST_PLACE, timeout, visit).await?;
+        Ok(positions)
     }
 
-    pub(super) async fn list_keys<T>(
+    /// Gives `visit` each entry in `places`, with its place.
+    pub(super) async fn visit(
+        &self,
+        part: Part,
+        places: RangeInclusive<u64>,
+        timeout: Duration,
+        mut visit: impl FnMut(u64, KeyValue),
+    ) -> Result<(), StoreError> {
+        let keys = part.key_at(*places.start())..=part.key_at(*places.end());
+        let visit = |entry: KeyValue| keys::place(&entry.key).map(|place| visit(place, entry));
+        self.visit_keys(keys, part == Part::Node, timeout, visit).await
+    }
+
+    pub(super) async fn visit_keys(
         &self,
         keys: RangeInclusive<Bytes>,
+        is_cached: bool,
         timeout: Duration,
-        parse: impl Fn(&[u8]) -> Option<T>,
-    ) -> Result<Vec<T>, StoreError> {
-        let (mut entries, mut found) =
-            (self.within(timeout, self.scan(keys, false)).await?, Vec::new());
+        mut visit: impl FnMut(KeyValue) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut entries = self.within(timeout, self.scan(keys, is_cached)).await?;
         while let Some(entry) =
             self.within(timeout, async { self.explain(entries.next().await).await }).await?
         {
-            found.push(parse(&entry.key).ok_or_else(|| StoreError::damaged("a key is malformed"))?);
+            visit(entry)?;
         }
-        Ok(found)
+        Ok(())
     }
 
     pub(super) async fn value(&self, key: Bytes, timeout: Duration) -> Loaded<Bytes> {

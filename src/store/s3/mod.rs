@@ -1,5 +1,6 @@
 //! Worlds on S3-compatible object storage, each in a SlateDB database.
 
+mod access;
 #[cfg(feature = "history")]
 mod archive;
 mod bucket;
@@ -14,6 +15,7 @@ mod keys;
 mod load;
 mod metadata;
 mod objects;
+mod overview;
 mod pack;
 #[cfg(feature = "history")]
 mod parts;
@@ -33,16 +35,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use access::Access;
 pub(super) use bucket::Bucket;
 use bytes::Bytes;
 pub use config::S3Config;
 use descriptor::{Descriptor, Format};
 use keys::Part;
-use load::Source;
-use snapshot::Snapshot;
+use overview::Tracked;
+use parking_lot::Mutex;
 use writer::Writer;
 
-use super::{Loaded, Metadata, RegionStore, RegionUpdate, StoreError};
+use super::{Loaded, Metadata, Overview, RegionStore, RegionUpdate, StoreError};
 use crate::canvas::{LodTile, Region, Rgb, WorldName};
 use crate::geometry::RegionPos;
 
@@ -74,14 +77,10 @@ pub struct S3Store {
     url: String,
     timeout: Duration,
     closed: AtomicBool,
+    /// `None` until an overview is asked for.
+    tracked: Mutex<Option<Tracked>>,
     #[cfg(feature = "history")]
     recorder: super::history::Recorder,
-}
-
-#[derive(Clone)]
-enum Access {
-    Write(Arc<Writer>),
-    Read(Arc<Snapshot>),
 }
 
 impl S3Store {
@@ -129,6 +128,7 @@ impl S3Store {
             url,
             timeout,
             closed: AtomicBool::new(false),
+            tracked: Mutex::default(),
             #[cfg(feature = "history")]
             recorder: Default::default(),
         }
@@ -185,9 +185,23 @@ impl S3Store {
     fn save_pixels(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
         let (writer, regions) = (self.writer()?, self.regions_of(updates)?);
         self.run(async move {
+            let positions = regions.iter().map(Region::pos).collect();
             let (batch, bytes) = pack::pack(regions).await?;
-            writer.save(batch, bytes).await
+            writer.save(batch, bytes, positions).await
         })
+    }
+
+    /// Spares the next writer a search for what has changed. Closing does not wait for a map that is
+    /// being made, nor for a service that has just failed.
+    fn store_overview(&self) {
+        let last = self.tracked.try_lock().and_then(|mut tracked| tracked.take());
+        if let (Access::Write(writer), Some(last)) = (&self.access, last)
+            && last.is_stored()
+            && writer.knows_changes()
+            && let Ok(mut last) = Tracked::of(self, &self.access, self.timeout, Some(last))
+        {
+            last.store();
+        }
     }
 
     fn writer(&self) -> Result<Arc<Writer>, StoreError> {
@@ -196,18 +210,6 @@ impl S3Store {
             Access::Read(_) => {
                 Err(StoreError::invalid("the store was opened for reading").with_place(&self.url))
             }
-        }
-    }
-}
-
-impl Access {
-    /// What to read from, unless the world has no database yet.
-    async fn source(&self) -> Result<Option<Source>, StoreError> {
-        match self {
-            Self::Write(writer) => {
-                Ok(writer.db().await?.map(|db| Source::Live(db, writer.database.clone())))
-            }
-            Self::Read(snapshot) => Ok(Some(Source::Snapshot(Arc::clone(snapshot)))),
         }
     }
 }
@@ -235,13 +237,14 @@ impl RegionStore for S3Store {
     }
 
     fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
-        let (access, timeout) = (self.access.clone(), self.timeout);
-        self.run(async move {
-            match access.source().await? {
-                Some(source) => source.list(timeout).await,
-                None => Ok(Vec::new()),
-            }
-        })
+        self.run(self.access.clone().list(None, self.timeout))
+    }
+
+    fn overview(&self) -> Result<Overview, StoreError> {
+        self.run(async { Ok(()) })?;
+        let mut tracked = self.tracked.lock();
+        let next = Tracked::of(self, &self.access, self.timeout, tracked.take());
+        Ok(tracked.insert(next.map_err(|error| error.with_place(&self.url))?).overview.clone())
     }
 
     fn is_new(&self) -> Result<bool, StoreError> {
@@ -277,6 +280,7 @@ impl RegionStore for S3Store {
         // The entries are safe as they are, and what is wrong with the store shows below.
         #[cfg(feature = "history")]
         let _ = self.recorder.close(self);
+        self.store_overview();
         if self.closed.swap(true, Ordering::SeqCst) {
             return Ok(());
         }

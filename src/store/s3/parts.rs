@@ -43,7 +43,13 @@ impl Source {
     pub(super) async fn list_parts(&self, timeout: Duration) -> Result<Vec<Part>, StoreError> {
         let part = |key: &[u8]| Part::from_bits(u64::from_be_bytes(key[1..].try_into().ok()?));
         let keys = Bytes::from_static(&[LENGTH])..=[LENGTH, u8::MAX].to_vec().into();
-        self.list_keys(keys, timeout, part).await
+        let mut parts = Vec::new();
+        self.visit_keys(keys, false, timeout, |entry| {
+            parts.push(part(&entry.key).ok_or_else(|| StoreError::damaged("a key is malformed"))?);
+            Ok(())
+        })
+        .await?;
+        Ok(parts)
     }
 
     async fn part_length(&self, part: Part, timeout: Duration) -> Result<Option<u64>, StoreError> {

@@ -1,4 +1,4 @@
-//! Checks every region and tile of a world, its metadata and its history.
+//! Checks every region and tile of a world, its metadata, its map and its history.
 
 use super::bucket::Bucket;
 use crate::canvas::WorldName;
@@ -40,6 +40,10 @@ fn check(
         }
         report.regions += batch.len() as u64;
         progress(Progress { done: report.regions, total: positions.len() as u64 });
+    }
+    if report.damage.is_empty() {
+        let verdict = store.overview()?.verify(positions, |batch| store.load_tiles(batch));
+        note(verdict.map_err(|error| error.with_place(&store.url)), report)?;
     }
     #[cfg(feature = "history")]
     match store.history()?.verify() {

@@ -1,5 +1,6 @@
 //! A world's one writer.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -20,12 +21,15 @@ use super::objects::Needs;
 use super::runtime::to_the_end;
 use super::wal::Log;
 use crate::canvas::WorldName;
+use crate::geometry::RegionPos;
 use crate::store::{StoreError, StoreErrorKind};
 
 /// Each save is one log object, which the next writer must read if this one dies.
 const MAX_LOGGED_SAVES: u32 = 512;
 /// Each opening adds one too, and closing ends the log only if something has been written.
 const MAX_LOGGED_VISITS: usize = 16;
+/// Past this many, the regions that have changed are found from the listing.
+const MAX_NOTED_REGIONS: usize = 16_384;
 const MAX_CLOCK_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Writer {
@@ -53,6 +57,8 @@ struct State {
     saves: u32,
     /// What the world will be published with.
     first_format: Format,
+    /// The regions saved since [`Writer::take_changes`], unless nobody asks or a save has failed.
+    saved: Option<HashSet<RegionPos>>,
 }
 
 /// Whether others can see the world.
@@ -75,7 +81,8 @@ impl Writer {
         descriptor: Descriptor,
         stage: Stage,
     ) -> Arc<Self> {
-        let turn = Arc::new(State { stage, saves: 0, first_format: Format::Plain }.into());
+        let turn =
+            Arc::new(State { stage, saves: 0, first_format: Format::Plain, saved: None }.into());
         let database = bucket.database(name, &descriptor);
         let (open, has_history) = Default::default();
         Arc::new(Self { bucket, name, descriptor, database, open, turn, has_history })
@@ -193,11 +200,28 @@ impl Writer {
         self: Arc<Self>,
         batch: WriteBatch,
         bytes: usize,
+        regions: Vec<RegionPos>,
     ) -> Result<(), StoreError> {
         self.in_turn(self.save_limit(bytes), |writer, mut state| async move {
-            writer.commit(&mut state, batch).await
+            writer.commit_regions(&mut state, batch, regions).await
         })
         .await
+    }
+
+    /// The number of the last write, and the regions saved up to it since the last call, if known.
+    pub(super) async fn take_changes(
+        self: Arc<Self>,
+    ) -> Result<(u64, Option<Vec<RegionPos>>), StoreError> {
+        self.in_turn(self.bucket.timeout, |writer, mut state| async move {
+            let last = writer.current().map_or(0, |open| open.db.status().durable_seq);
+            Ok((last, state.saved.replace(HashSet::new()).map(Vec::from_iter)))
+        })
+        .await
+    }
+
+    /// Whether the regions that have changed are known without waiting for anything.
+    pub(super) fn knows_changes(&self) -> bool {
+        self.turn.try_lock().is_ok_and(|state| state.saved.is_some())
     }
 
     /// Saves the record of metadata that gives the world this `format`.
@@ -242,6 +266,7 @@ impl Writer {
         self: Arc<Self>,
         batch: WriteBatch,
         bytes: usize,
+        regions: Vec<RegionPos>,
         has_history: bool,
     ) -> Result<(), StoreError> {
         self.in_turn(self.save_limit(bytes), |writer, mut state| async move {
@@ -257,7 +282,7 @@ impl Writer {
                     Notice::give(bucket, *name, descriptor, &db, during).await.map_err(passing)?;
             }
             writer.has_history.fetch_or(has_history, SeqCst);
-            writer.commit(&mut state, batch).await?;
+            writer.commit_regions(&mut state, batch, regions).await?;
             writer.has_history.store(has_history, SeqCst);
             let Some(notice) = notice.filter(|_| !has_history) else { return Ok(()) };
             notice.end(bucket, *name, |it| it.with(it.format, false)).await.map_err(passing)
@@ -267,6 +292,20 @@ impl Writer {
 
     fn save_limit(&self, bytes: usize) -> Duration {
         self.bucket.timeout.mul_f64(1.0 + (bytes >> 20) as f64 / 10.0)
+    }
+
+    /// Commits a batch that changes `regions`, and notes them for the map.
+    async fn commit_regions(
+        &self,
+        state: &mut State,
+        batch: WriteBatch,
+        regions: Vec<RegionPos>,
+    ) -> Result<(), StoreError> {
+        let mut saved = state.saved.take();
+        self.commit(state, batch).await?;
+        saved.iter_mut().for_each(|saved| saved.extend(&regions));
+        state.saved = saved.filter(|saved| saved.len() <= MAX_NOTED_REGIONS);
+        Ok(())
     }
 
     /// Makes a batch durable, and publishes a world that is new.

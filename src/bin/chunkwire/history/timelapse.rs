@@ -12,7 +12,8 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use super::World;
 use crate::console::Progress;
 use crate::data;
-use crate::picture::{self, Output};
+use crate::output::Output;
+use crate::picture;
 
 /// A frame is held in memory. This many take 192 MiB.
 const MAX_PIXELS: u64 = 1 << 26;

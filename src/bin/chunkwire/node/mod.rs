@@ -95,6 +95,7 @@ fn convert(source: &mut Source, world: &World, worlds: &Worlds) -> Result<()> {
         let new = worlds.create(name, background)?;
         let saved = save_all(&*new.store(), regions)?;
         add_settings(&*new.store(), &settings)?;
+        data::store_map(&*new.store());
         new.publish()?;
         say(format_args!("{name}: imported {}, on {background}", count(saved, "region")))?;
     }

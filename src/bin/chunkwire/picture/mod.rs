@@ -12,7 +12,7 @@ use chunkwire::PixelRect;
 
 pub use name::{check as check_name, is_standard_output};
 pub use read::{Rgba, Source};
-pub use write::{Frame, Output, Strip, Target};
+pub use write::{Frame, Strip, Target, start_png};
 
 /// The side of a block in a picture: a chunk's pixels, or a tile's averages.
 const BLOCK_SIDE: i32 = 16;
@@ -49,8 +49,15 @@ pub fn shared_lines(
 ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     let block =
         PixelRect::clipped(x * BLOCK_SIDE, y * BLOCK_SIDE, BLOCK_SIDE as u32, BLOCK_SIDE as u32);
-    let shared = block.and_then(|block| Some((block, block.intersection(strip)?)));
-    shared.into_iter().flat_map(move |(block, shared)| {
+    block.into_iter().flat_map(move |block| shared_rows(block, strip))
+}
+
+/// The same for a block of any size.
+fn shared_rows(
+    block: PixelRect,
+    strip: PixelRect,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    block.intersection(strip).into_iter().flat_map(move |shared| {
         (shared.min().y()..=shared.max().y()).map(move |y| {
             let line = |within: PixelRect| {
                 let start = (y - within.min().y()) as usize * within.width() as usize

@@ -1,15 +1,14 @@
 //! Writes a part of a world as an RGB PNG, which appears only when it is complete.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use chunkwire::{Chunk, ChunkRect, LodTile, PixelRect, Pixels, RegionPos};
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use tempfile::NamedTempFile;
 
 use crate::console::Progress;
+use crate::output::Output;
 
 /// The arguments that say where and how to write a picture.
 #[derive(clap::Args)]
@@ -55,12 +54,8 @@ impl Frame {
         let cannot_write = || format!("cannot write {}", path.display());
         let output = Output::create(path).with_context(cannot_write)?;
         let file = BufWriter::new(output.file());
-        let mut encoder = png::Encoder::new(file, self.area.width(), self.area.height());
-        encoder.set_color(png::ColorType::Rgb);
-        // Drawings repeat whole pixels, which filters only hide from the compressor.
-        encoder.set_filter(png::Filter::NoFilter);
-        encoder.set_deflate_compression(png::DeflateCompression::Level(4));
-        let mut png = encoder.write_header().with_context(cannot_write)?;
+        let mut png =
+            start_png(file, self.area.width(), self.area.height()).with_context(cannot_write)?;
         let mut rows = png.stream_writer_with_size(1 << 16).with_context(cannot_write)?;
 
         let progress = Progress::new("writing", self.area.chunks().area());
@@ -74,6 +69,16 @@ impl Frame {
         rows.finish().and_then(|()| png.finish()).with_context(cannot_write)?;
         output.publish().with_context(cannot_write)
     }
+}
+
+/// Writes the header of an RGB picture.
+pub fn start_png<W: Write>(out: W, width: u32, height: u32) -> Result<png::Writer<W>> {
+    let mut encoder = png::Encoder::new(out, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    // Drawings repeat whole pixels, which filters only hide from the compressor.
+    encoder.set_filter(png::Filter::NoFilter);
+    encoder.set_deflate_compression(png::DeflateCompression::Level(4));
+    Ok(encoder.write_header()?)
 }
 
 /// Some rows of a picture. Its progress is counted in chunks, or in tiles.
@@ -93,6 +98,18 @@ impl Strip {
         }
     }
 
+    /// Its place, in the picture's own units.
+    pub fn area(&self) -> PixelRect {
+        self.frame.area
+    }
+
+    /// Takes what it has of a picture that lies at `place`.
+    pub fn put_rows(&mut self, place: PixelRect, rgb: &[u8]) {
+        for (from, to) in super::shared_rows(place, self.frame.area) {
+            self.rgb[to].copy_from_slice(&rgb.as_chunks().0[from]);
+        }
+    }
+
     pub fn put_chunk(&mut self, chunk: &Chunk) {
         self.put(chunk.pos().x(), chunk.pos().y(), chunk.pixels());
     }
@@ -105,51 +122,5 @@ impl Strip {
         for (from, to) in super::shared_lines(x, y, self.frame.area) {
             self.rgb[to].copy_from_slice(&block.as_chunks().0[from]);
         }
-    }
-}
-
-/// A file that appears only when it is published.
-pub enum Output {
-    /// A file beside the one that it is to replace, deleted if dropped.
-    Partial(NamedTempFile, PathBuf),
-    /// A pipe or a device, which must not be replaced.
-    Stream(File),
-}
-
-impl Output {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let (target, permissions) = match fs::metadata(path) {
-            Ok(old) if old.is_file() => (fs::canonicalize(path)?, Some(old.permissions())),
-            Ok(_) => return File::options().write(true).open(path).map(Self::Stream),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                (std::path::absolute(path)?, None)
-            }
-            Err(error) => return Err(error),
-        };
-        let folder = target.parent().unwrap_or(&target);
-        // Unlike the default for a temporary file, this gives the permissions of any new file.
-        let partial = tempfile::Builder::new()
-            .prefix("chunkwire-")
-            .suffix(".partial")
-            .make_in(folder, |path| File::create_new(path))?;
-        if let Some(permissions) = permissions {
-            partial.as_file().set_permissions(permissions)?;
-        }
-        Ok(Self::Partial(partial, target))
-    }
-
-    pub fn file(&self) -> &File {
-        match self {
-            Self::Partial(partial, _) => partial.as_file(),
-            Self::Stream(file) => file,
-        }
-    }
-
-    pub fn publish(self) -> io::Result<()> {
-        if let Self::Partial(partial, target) = self {
-            partial.as_file().sync_all()?;
-            partial.persist(target)?;
-        }
-        Ok(())
     }
 }

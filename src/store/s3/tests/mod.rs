@@ -7,6 +7,7 @@ mod fixture;
 mod gaps;
 #[cfg(feature = "history")]
 mod history;
+mod map;
 mod metadata;
 mod outages;
 mod readers;

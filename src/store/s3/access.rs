@@ -1,0 +1,48 @@
+//! A store's way to its database: as its writer, or through a snapshot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::load::Source;
+use super::snapshot::Snapshot;
+use super::writer::Writer;
+use crate::geometry::RegionPos;
+use crate::store::StoreError;
+
+#[derive(Clone)]
+pub(super) enum Access {
+    Write(Arc<Writer>),
+    Read(Arc<Snapshot>),
+}
+
+impl Access {
+    /// What to read from, unless the world has no database yet.
+    pub(super) async fn source(&self) -> Result<Option<Source>, StoreError> {
+        match self {
+            Self::Write(writer) => {
+                Ok(writer.db().await?.map(|db| Source::Live(db, writer.database.clone())))
+            }
+            Self::Read(snapshot) => Ok(Some(Source::Snapshot(Arc::clone(snapshot)))),
+        }
+    }
+
+    /// See [`Source::list`].
+    pub(super) async fn list(
+        self,
+        after: Option<u64>,
+        timeout: Duration,
+    ) -> Result<Vec<RegionPos>, StoreError> {
+        match self.source().await? {
+            Some(source) => source.list(after, timeout).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The number of the last write, and the regions saved up to it since the last call, if known.
+    pub(super) async fn take_changes(self) -> Result<(u64, Option<Vec<RegionPos>>), StoreError> {
+        match self {
+            Self::Write(writer) => writer.take_changes().await,
+            Self::Read(snapshot) => Ok((snapshot.reader.status().durable_seq, Some(Vec::new()))),
+        }
+    }
+}
