@@ -31,6 +31,7 @@ const SECTIONS: &[Section] = &[
     ("store", store::run),
     ("saves", store::run_saves),
     ("scale", store::run_scale),
+    ("map", store::map::run),
     ("merging", merging::run),
     #[cfg(feature = "voxel")]
     ("voxel", |_, table| voxel::run(table)),

@@ -1,6 +1,7 @@
 //! The store beside LMDB and redb, and at scale.
 
 mod edits;
+pub mod map;
 mod scale;
 
 use chunkwire::store::{RegionUpdate, Worlds};

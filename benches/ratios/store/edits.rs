@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chunkwire::batcher::{BatcherConfig, CacheBudget, Event, Protection};
 use chunkwire::codec::ServerPacket;
-use chunkwire::{Batcher, Chunk, Codec, Rgb};
+use chunkwire::{Batcher, Chunk, Codec, RegionStore, Rgb};
 use fastrand::Rng;
 use heed::CommitOrAbort;
 use heed::byteorder::BE;
@@ -22,9 +22,9 @@ const EDITS_PER_SAVE: usize = 500;
 
 /// A chunk's number (its region's place in the square, then its index), a pixel, and a colour.
 #[derive(Clone, Copy)]
-struct Edit(u32, u8, Rgb);
+pub(super) struct Edit(u32, u8, Rgb);
 
-fn edits(regions: usize, rng: &mut Rng) -> impl Iterator<Item = Edit> {
+pub(super) fn edits(regions: usize, rng: &mut Rng) -> impl Iterator<Item = Edit> {
     let chunks = 256 * regions as u32;
     std::iter::repeat_with(move || Edit(rng.u32(..chunks), rng.u8(..), Rgb([rng.u8(..16) * 17; 3])))
 }
@@ -33,8 +33,11 @@ fn edits(regions: usize, rng: &mut Rng) -> impl Iterator<Item = Edit> {
 type Save<'a> = &'a mut dyn FnMut(&mut dyn Iterator<Item = Edit>);
 
 /// A warm Batcher that announces each edit to one viewer, and is flushed to an `MmapStore`.
-fn ours(site: &Site, side: u32) -> impl FnMut(&mut dyn Iterator<Item = Edit>) + use<> {
-    let (regions, store, now) = (square(side), site.writer(), Instant::now());
+pub(super) fn ours(
+    store: impl RegionStore,
+    side: u32,
+) -> impl FnMut(&mut dyn Iterator<Item = Edit>) {
+    let (regions, now) = (square(side), Instant::now());
     // With these, nothing is evicted, and no save starts before the peers' would.
     let config =
         BatcherConfig::default().cache(CacheBudget::new(usize::MAX)).max_unsaved_bytes(usize::MAX);
@@ -158,7 +161,8 @@ fn flat_out(save: Save<'_>, rng: &mut Rng) -> f64 {
 
 pub fn beside_peers(world: &World, table: &mut Table) {
     let site = Site::with(world, 8);
-    let mut saves: [Save<'_>; 3] = [&mut ours(&site, 8), &mut lmdb(world), &mut redb(world)];
+    let mut saves: [Save<'_>; 3] =
+        [&mut ours(site.writer(), 8), &mut lmdb(world), &mut redb(world)];
     let mut rngs = [0; 3].map(Rng::with_seed);
 
     // Means, not medians, so that folding the log is counted. This goes first, since editing flat
@@ -199,7 +203,7 @@ pub fn bytes_written(world: &World, table: &mut Table) {
             (Site::with(world, side), (side * side) as usize, Rng::with_seed(0));
         // One edit for each chunk, which is enough for merges to rewrite the whole world.
         let saves = 256 * regions / EDITS_PER_SAVE;
-        let mut save = ours(&site, side);
+        let mut save = ours(site.writer(), side);
         let Some(before) = written() else { return };
         (0..saves).for_each(|_| save(&mut edits(regions, &mut rng).take(EDITS_PER_SAVE)));
         drop(save);
