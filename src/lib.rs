@@ -9,8 +9,9 @@
 //! | [`Batcher`] | one world's chunks, tiles, edits and saves | also the rules for players |
 //! | [`Codec`] | packets to bytes and back | all else |
 //!
-//! Worlds are kept in a [`RegionStore`], [`hook`]s decide what each viewer is sent, and [`view`] is
-//! the client's half. The [architecture guide](guide::architecture) shows how they fit together.
+//! Worlds are kept in a [`RegionStore`], [`hook`]s decide what each viewer is sent, [`map`] draws a
+//! world at any zoom, and [`view`] is the client's half.
+//! The [architecture guide](guide::architecture) shows how they fit together.
 //!
 //! This is one connection's life in a hub, with arrays in place of a socket:
 //!
