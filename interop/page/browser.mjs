@@ -37,6 +37,10 @@ const BROWSERS = {
   },
 };
 
+/** What browsers log by themselves, though the page deals with it. */
+const NETWORK_FAILURE =
+  /^(WebSocket connection to|Failed to load resource|Error: (Firefox can’t establish|The connection to ws))/;
+
 function launch() {
   const kind = process.env.CHUNKWIRE_BROWSER ?? "chromium";
   assert.ok(kind in BROWSERS, "CHUNKWIRE_BROWSER is chromium or firefox");
@@ -93,11 +97,9 @@ export function setUp(prepare, ...serverOptions) {
       const { host } = new URL(request.url());
       if (host && host !== target.host && !isForeign) faults.push(request.url());
     });
-    page.on("pageerror", (error) => faults.push(error.stack));
-    page.on("console", (message) => {
-      const isNetwork = /^(WebSocket connection to|Failed to load resource)/.test(message.text());
-      if (message.type() === "error" && !isNetwork) faults.push(message.text());
-    });
+    const note = (error) => NETWORK_FAILURE.test(error) || faults.push(error);
+    page.on("pageerror", (error) => note(error.stack));
+    page.on("console", (message) => message.type() === "error" && note(message.text()));
     page.on("dialog", (dialog) => dialog.accept());
     test.after(async () => {
       await (context ?? page).close();

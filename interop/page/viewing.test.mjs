@@ -29,6 +29,15 @@ test("a URL leads to a world and a negative position", async (t) => {
   await showsImage(page, await server.stored("noise", [-1600, -1775, 200, 150]), 4);
 });
 
+test("a new fragment is followed, though the page was about to write its own", async (t) => {
+  const page = await open(t, "/noise#0,0,1");
+  await page.evaluate(() => {
+    location.hash = "#5,6,4";
+    history.replaceState(null, "", "#0,0,1");
+  });
+  await hasHash(page, "#5,6,4");
+});
+
 test("a dense screen gets whole pixels", async (t) => {
   const page = await open(t, "/noise#-1800,-1800,2", { deviceScaleFactor: 1.5 });
   await showsImage(page, await server.stored("noise", [-2000, -1950, 400, 300]), 3);

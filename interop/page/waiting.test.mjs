@@ -82,6 +82,24 @@ test("a stroke that is too long stops cleanly, though room comes while it goes o
   await eventually(async () => assert.match(await storedReds("long", [-300, 0, 621, 1]), /^#{360,362}\.+#$/));
 });
 
+test("pixels that the server finds too quick are sent again", async (t) => {
+  await limit(t, "hurried", "10,1");
+  // The page's first pixel is repeated behind its back, which empties the server's bucket.
+  const script = () => {
+    window.onSend = (message) => {
+      if (message.length !== 11) return;
+      window.onSend = undefined;
+      for (let copy = 0; copy < 10; copy++) window.sockets[0].send(message);
+    };
+  };
+  const page = await openNear(t, "hurried", { script });
+  await reads(page, "#quota", "10 of 10");
+  await page.keyboard.press("d");
+  await drag(page, [404, 304], [476, 304]);
+  await reads(page, "#log li", "faster than your quota");
+  await eventually(async () => assert.equal(await storedReds("hurried", [-1001, -2000, 12, 1]), ".##########."));
+});
+
 test("waiting pixels can be discarded", async (t) => {
   const lift = await limit(t, "discard", "1,600");
   const page = await openNear(t, "discard");

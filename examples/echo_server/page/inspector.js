@@ -81,7 +81,8 @@ export class Inspector {
     this.#update();
     const { answer, failure } = await this.player.say(command);
     const refusal = answer?.kind === "error" ? answer.text : failure;
-    if (refusal && this.#open === question) this.#fail(refusal);
+    if (!refusal || this.#open !== question) return;
+    this.#fail(refusal.startsWith("Unknown command") ? "This server keeps no history." : refusal);
   };
 
   /** @param {string} reason */

@@ -249,7 +249,8 @@ function start() {
   });
   const resize = () => camera.resize(canvas.getBoundingClientRect());
   addEventListener("resize", resize);
-  addEventListener("hashchange", () => (camera.hash = location.hash));
+  // By the time of the event, the page may have written the old place over the new.
+  addEventListener("hashchange", (event) => (camera.hash = new URL(event.newURL).hash));
   // A page that is kept for the Back button would stay in the world, as a cursor that never moves.
   addEventListener("pagehide", () => connection.drop(""));
   setInterval(tick, TICK_MS);
