@@ -101,15 +101,16 @@ impl Shared {
         if !state.worlds.contains_key(&name) && !self.make_room(&state) {
             return Err(Closed::TooManyWorlds);
         }
-        let world = state.worlds.entry(name).or_insert_with(|| {
-            let world = Arc::new(World::new(name));
-            self.open_store(&world);
-            world
-        });
-        let world = joined.get_or_init(|| Arc::clone(world));
-        world.expect(guest);
+        let is_new = !state.worlds.contains_key(&name);
+        let world = state.worlds.entry(name).or_insert_with(|| Arc::new(World::new(name)));
+        let guest_of = joined.get_or_init(|| Arc::clone(world));
+        guest_of.expect(guest);
+        // A world that opened before its guest was there could close again as idle.
+        if is_new {
+            self.open_store(world);
+        }
         drop(state);
-        world.soon(self, |_, _| {});
+        guest_of.soon(self, |_, _| {});
         Ok(())
     }
 

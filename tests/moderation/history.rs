@@ -57,6 +57,9 @@ fn a_vandal_is_one_author_across_a_restart_and_is_rolled_back() {
     let author = first.strip_prefix("#e50000 by ").unwrap().strip_suffix(" (player 1)").unwrap();
     assert_eq!(who(admin, 300, 1), [&*first]);
     assert!(!who(admin, 5, 1)[0].contains(author));
+    let neighbour = vandal(&server, "192.0.2.9", 900);
+    assert!(!who(admin, 5, 1)[0].contains("player"), "it could be either");
+    drop(neighbour);
     assert_eq!(ask(admin, "/who 7 -7"), "Pixel 7,-7 has no recorded edits.");
     assert_eq!(
         ask(admin, &format!("/rollback {author} 1d12h preview")),

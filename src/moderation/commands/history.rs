@@ -22,21 +22,34 @@ pub(super) fn who(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     let work = async move |world: WorldHandle| {
         world.history(move |past| past.entries(&selection).rev().take(LISTED_EDITS).collect()).await
     };
-    answer(room, call.viewer, work, move |room, entries: Vec<Entry>| {
+    let asker = call.viewer;
+    answer(room, asker, work, move |room, entries: Vec<Entry>| {
         let heading = match entries.is_empty() {
             true => format!("Pixel {x},{y} has no recorded edits."),
             false => format!("Pixel {x},{y}, newest first:"),
         };
-        [heading].into_iter().chain(entries.iter().map(|entry| describe(room, entry))).collect()
+        [heading]
+            .into_iter()
+            .chain(entries.iter().map(|entry| describe(room, asker, entry)))
+            .collect()
     })
 }
 
-fn describe(room: &Room, Entry { time, author, color, rollback, .. }: &Entry) -> String {
+fn describe(
+    room: &Room,
+    asker: ViewerId,
+    Entry { time, author, color, rollback, .. }: &Entry,
+) -> String {
     let has_name = |&id: &ViewerId| {
         room.player(id).is_some_and(|it| it.visitor().author.as_ref() == Some(author))
     };
-    let online =
-        room.players().filter(|_| rollback.is_none()).filter(has_name).map(|id| id.0).max();
+    let online: Vec<_> = room.players().filter(|_| rollback.is_none()).filter(has_name).collect();
+    // People who share an address share a name, and the wrong one must not be blamed.
+    let online = match online[..] {
+        [only] => Some(only),
+        [one, other] | [other, one] if other == asker => Some(one),
+        _ => None,
+    };
     let online = online.map(|id| format!(" (player {id})")).unwrap_or_default();
     let author = if author.is_empty() { "(unknown)".into() } else { one_line(author) };
     format!("{:.0} {color} by {author}{online}", format_time(*time))
