@@ -1,8 +1,8 @@
 //! A store of one's own: a world in an SQLite file, with one row for each region, and its history.
 //!
 //! ```sh
-//! cargo run --features history,testing --example sqlite_store -- world.sqlite   # draws one more pixel
-//! cargo test --features history,testing --example sqlite_store                  # the contract suite
+//! cargo run --features testing --example sqlite_store -- world.sqlite   # draws one more pixel
+//! cargo test --features testing --example sqlite_store                  # the contract suite
 //! ```
 
 use std::ops::Range;

@@ -1,7 +1,6 @@
 //! Draws `docs/performance.svg` from the table in `docs/performance.md`.
 
 use std::fs;
-use std::path::Path;
 
 /// Each bar: its label, its colour, and the row and side of the fraction that hold its time.
 const BARS: [(&str, &str, &str, usize); 4] = [
@@ -12,7 +11,7 @@ const BARS: [(&str, &str, &str, usize); 4] = [
 ];
 
 pub fn draw() {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+    let docs = crate::worlds::data::checkout().join("docs");
     let page = fs::read_to_string(docs.join("performance.md")).unwrap();
     let micros = |row: &str, world: &str, side: usize| -> f64 {
         let start = format!("| {row} | {world} | ");

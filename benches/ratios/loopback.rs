@@ -47,7 +47,7 @@ fn build_server() -> Option<PathBuf> {
     let mut build = Command::new(env!("CARGO"));
     build
         .args(["build", "--quiet", "--release", "--example", "echo_server"])
-        .current_dir(env!("CARGO_MANIFEST_DIR"));
+        .current_dir(data::checkout());
     assert!(build.status().unwrap().success());
     Some(stopwatch)
 }
@@ -65,13 +65,13 @@ pub fn run(worlds: &[World], table: &mut Table) {
             .unwrap();
         store.close().unwrap();
         let [cold, warm] = medians(&stopwatch, data.path());
-        table.row("warm view over loopback / floor", world.name, warm, "µs", Target::AtMost(1.5));
+        table.row("warm view over loopback / floor", world.name, warm, "µs", Target::AtMost(1.25));
         table.row(
             "cold view over loopback, as imported / floor",
             world.name,
             cold,
             "µs",
-            Target::AtMost(6.0),
+            Target::AtMost(3.0),
         );
         folder.compact(name, |_| {}).unwrap();
         let [cold, _] = medians(&stopwatch, data.path());
@@ -80,7 +80,7 @@ pub fn run(worlds: &[World], table: &mut Table) {
             world.name,
             cold,
             "µs",
-            Target::AtMost(10.0),
+            Target::AtMost(6.0),
         );
     }
 }

@@ -1,5 +1,5 @@
-//! Runs the comparisons and prints the table of ratios. Arguments pick sections by name, and
-//! `chart` draws the manual's chart instead.
+//! Runs the comparisons and prints the table of ratios. Arguments pick sections by name, a number
+//! says how many runs to make, and `chart` draws the manual's chart instead.
 
 mod chart;
 mod kernels;
@@ -30,6 +30,7 @@ const SECTIONS: &[Section] = &[
     ("hooks", view::run_hooks),
     ("store", store::run),
     ("saves", store::run_saves),
+    ("written", store::run_written),
     ("scale", store::run_scale),
     ("map", store::map::run),
     ("merging", merging::run),
@@ -38,14 +39,20 @@ const SECTIONS: &[Section] = &[
 ];
 
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut chosen: Vec<_> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if chosen == ["chart"] {
         return chart::draw();
     }
-    let (worlds, mut table) = (worlds::all(), Table::start());
-    for (name, run) in SECTIONS {
-        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
-            run(&worlds, &mut table);
+    let runs = chosen.iter().find_map(|word| word.parse().ok()).unwrap_or(1);
+    chosen.retain(|word| word.parse::<u32>().is_err());
+    let (worlds, mut table) = (worlds::all(), Table::default());
+    for _ in 0..runs {
+        for (name, run) in SECTIONS {
+            if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+                run(&worlds, &mut table);
+            }
         }
     }
+    table.print();
 }

@@ -19,7 +19,10 @@ pub fn run(worlds: &[World], table: &mut Table) {
 }
 
 pub fn run_saves(worlds: &[World], table: &mut Table) {
-    worlds.iter().for_each(|world| edits::beside_peers(world, table));
+    edits::beside_peers(&worlds[2], table);
+}
+
+pub fn run_written(worlds: &[World], table: &mut Table) {
     edits::bytes_written(&worlds[1], table);
 }
 

@@ -11,16 +11,20 @@ pub enum Target {
     Stated,
 }
 
-/// Prints each row as soon as it is measured.
-pub struct Table(());
+/// The measurements of all runs, by row.
+#[derive(Default)]
+pub struct Table(Vec<Row>);
+
+struct Row {
+    /// Its first two cells.
+    title: String,
+    unit: String,
+    runs: Vec<[f64; 2]>,
+}
 
 impl Table {
-    pub fn start() -> Self {
-        println!("| Ratio | World | Measured | Result | Target |\n| --- | --- | --- | --- | --- |");
-        Self(())
-    }
-
-    /// A row for `top / bottom`, which `name` describes in that order. Both are in `unit`.
+    /// A run of the row for `top / bottom`, which `name` describes in that order. Both are in
+    /// `unit`. It is reported at once, with its target, on standard error.
     pub fn row(
         &mut self,
         name: &str,
@@ -30,22 +34,39 @@ impl Table {
         target: Target,
     ) {
         let ratio = top / bottom;
-        let verdict = |met| if met { "" } else { " **missed**" };
+        let verdict = |met| if met { "" } else { ": MISSED" };
         let target = match target {
-            Target::AtMost(limit) => format!("≤ {limit}{}", verdict(ratio <= limit)),
-            Target::AtLeast(limit) => format!("≥ {limit}{}", verdict(ratio >= limit)),
-            Target::Stated => "none".into(),
+            Target::AtMost(limit) => format!(", at most {limit}{}", verdict(ratio <= limit)),
+            Target::AtLeast(limit) => format!(", at least {limit}{}", verdict(ratio >= limit)),
+            Target::Stated => String::new(),
         };
-        let short = |value: f64| {
-            format!("{value:.*}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
-        };
-        println!(
-            "| {name} | {world} | {} / {} {unit} | {} | {target} |",
-            short(top),
-            short(bottom),
-            short(ratio)
-        );
+        eprintln!("{name}, {world}: {} = {}{target}", fraction([top, bottom], unit), short(ratio));
+        let title = format!("{name} | {world}");
+        match self.0.iter_mut().find(|row| row.title == title) {
+            Some(row) => row.runs.push([top, bottom]),
+            None => self.0.push(Row { title, unit: unit.into(), runs: vec![[top, bottom]] }),
+        }
     }
+
+    pub fn print(self) {
+        println!("| Ratio | World | The median run | Range |\n| --- | --- | --- | --- |");
+        for Row { title, unit, mut runs } in self.0 {
+            let ratio = |[top, bottom]: [f64; 2]| top / bottom;
+            runs.sort_by(|a, b| ratio(*a).total_cmp(&ratio(*b)));
+            let mut range = [0, runs.len() - 1].map(|run| short(ratio(runs[run]))).to_vec();
+            range.dedup();
+            let median = fraction(runs[runs.len() / 2], &unit);
+            println!("| {title} | {median} | {} |", range.join(" to "));
+        }
+    }
+}
+
+fn fraction([top, bottom]: [f64; 2], unit: &str) -> String {
+    format!("{} / {} {unit}", short(top), short(bottom))
+}
+
+fn short(value: f64) -> String {
+    format!("{value:.*}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
 }
 
 /// How long `work` takes.

@@ -22,7 +22,7 @@ impl Folder {
 
     /// The command with these arguments, which are separated by spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_chunkwire"));
+        let mut command = Command::new(crate::support::server::built("chunkwire"));
         command.args(arguments.split_whitespace()).current_dir(&self.0).env("RUST_BACKTRACE", "1");
         command
     }

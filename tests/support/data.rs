@@ -3,6 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+/// The top of the repository, from any of its packages.
+pub fn checkout() -> &'static Path {
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    folders.find(|folder| folder.join("Cargo.lock").exists()).unwrap()
+}
+
 /// The path of `name` in the data folder: `CHUNKWIRE_DATA`, or else `../shared/data`.
 ///
 /// Without the folder, this says that the test was skipped and returns `None`. If
@@ -13,7 +19,7 @@ pub fn find(name: &str) -> Option<PathBuf> {
         assert!(path.exists(), "{} is missing", path.display());
         return Some(path);
     }
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(name);
+    let path = checkout().join("../shared/data").join(name);
     if !path.exists() {
         // Unlike `eprintln!`, this is not captured by the test runner.
         let _ = writeln!(std::io::stderr(), "skipped: no test data at {}", path.display());

@@ -7,13 +7,18 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 pub const PASSWORD: &str = "correct horse";
 
-/// An example's executable. `cargo test` builds them all; with `--test NAME`, add `--examples`
-/// to a `cargo build` first.
+/// An example's executable.
 pub fn example(name: &str) -> PathBuf {
+    built(&format!("examples/{name}"))
+}
+
+/// An executable of this build. `cargo test` builds them all; with `--test NAME`, run `cargo build`
+/// first.
+pub fn built(name: &str) -> PathBuf {
     let test = std::env::current_exe().unwrap();
     let profile = test.ancestors().nth(2).unwrap();
-    let path = profile.join("examples").join(name).with_extension(std::env::consts::EXE_EXTENSION);
-    assert!(path.exists(), "{} is missing: run `cargo build --examples`", path.display());
+    let path = profile.join(name).with_extension(std::env::consts::EXE_EXTENSION);
+    assert!(path.exists(), "{} is missing: run `cargo build --bins --examples`", path.display());
     path
 }
 

@@ -1,10 +1,12 @@
 //! What pixel edits cost: time beside LMDB and redb, and bytes written as the world grows.
 
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::time::Instant;
 
-use chunkwire::batcher::{BatcherConfig, CacheBudget, Event, Protection};
+use chunkwire::batcher::{BatcherConfig, Event, Protection, RequestError};
 use chunkwire::codec::ServerPacket;
-use chunkwire::{Batcher, Chunk, Codec, RegionStore, Rgb};
+use chunkwire::{Batcher, Chunk, Codec, PixelPos, RegionStore, Rgb};
 use fastrand::Rng;
 use heed::CommitOrAbort;
 use heed::byteorder::BE;
@@ -13,11 +15,11 @@ use redb::{ReadableTable, TableDefinition};
 
 use super::{Site, scratch_folder, square};
 use crate::served::VIEWER;
-use crate::table::{Target, percentile, time};
+use crate::table::{Target, time};
+use crate::worlds::data;
 use crate::{Table, World};
 
-const SAVE_INTERVAL: Duration = Duration::from_millis(250);
-/// What 2,000 edits a second come to.
+/// What 2,000 edits a second come to, with a save every 250 ms.
 const EDITS_PER_SAVE: usize = 500;
 
 /// A chunk's number (its region's place in the square, then its index), a pixel, and a colour.
@@ -29,19 +31,31 @@ pub(super) fn edits(regions: usize, rng: &mut Rng) -> impl Iterator<Item = Edit>
     std::iter::repeat_with(move || Edit(rng.u32(..chunks), rng.u8(..), Rgb([rng.u8(..16) * 17; 3])))
 }
 
+/// The end of r/place 2017, which lies within the square of 8 x 8 regions.
+fn real_log() -> Option<Vec<Edit>> {
+    let file = File::open(data::find("history/place2017-tail.csv.gz")?).unwrap();
+    let regions = square(8);
+    let edit = |line: String| {
+        let [_, _, x, y, color] = line.split(',').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let pos = PixelPos::new(x.parse().unwrap(), y.parse().unwrap()).unwrap();
+        let region = regions.iter().position(|&region| region == pos.chunk().region()).unwrap();
+        let number = 256 * region as u32 + u32::from(pos.chunk().index());
+        Edit(number, pos.index(), color.parse().unwrap())
+    };
+    let lines = BufReader::new(flate2::read::GzDecoder::new(file)).lines();
+    Some(lines.skip(1).map(Result::unwrap).map(edit).collect())
+}
+
 /// Applies edits until they end, and makes them durable.
 type Save<'a> = &'a mut dyn FnMut(&mut dyn Iterator<Item = Edit>);
 
-/// A warm Batcher that announces each edit to one viewer, and is flushed to an `MmapStore`.
+/// A warm Batcher with default settings that announces each edit to one viewer, and is flushed to an `MmapStore`.
 pub(super) fn ours(
     store: impl RegionStore,
     side: u32,
 ) -> impl FnMut(&mut dyn Iterator<Item = Edit>) {
     let (regions, now) = (square(side), Instant::now());
-    // With these, nothing is evicted, and no save starts before the peers' would.
-    let config =
-        BatcherConfig::default().cache(CacheBudget::new(usize::MAX)).max_unsaved_bytes(usize::MAX);
-    let mut batcher = Batcher::new("main".parse().unwrap(), Rgb::WHITE, config);
+    let mut batcher = Batcher::new("main".parse().unwrap(), Rgb::WHITE, BatcherConfig::default());
     let drain = move |batcher: &mut Batcher| loop {
         while let Some(transmit) = batcher.poll_transmit(now) {
             batcher.handle_sent(VIEWER, transmit.bytes.len(), now);
@@ -53,23 +67,18 @@ pub(super) fn ours(
     batcher.handle_batch_request(VIEWER, regions.iter().map(|pos| pos.chunk(0))).unwrap();
     drain(&mut batcher);
     move |edits| {
-        for (count, Edit(number, pixel, color)) in edits.enumerate() {
+        for Edit(number, pixel, color) in edits {
             let pos = regions[number as usize / 256].chunk(number as u8).pixel(pixel);
-            batcher
-                .handle_edit(
-                    VIEWER,
-                    chunkwire::Edit::SetPixel(pos, color),
-                    Protection::Respect,
-                    now,
-                )
-                .unwrap();
-            if count.is_multiple_of(4096) {
+            let edit = chunkwire::Edit::SetPixel(pos, color);
+            while let Err(error) = batcher.handle_edit(VIEWER, edit, Protection::Respect, now) {
+                assert!(matches!(error, RequestError::Busy));
                 drain(&mut batcher);
             }
         }
         batcher.flush();
         drain(&mut batcher);
-        assert!(matches!(batcher.poll_event(), Some(Event::Flushed { result: Ok(()), .. })));
+        let last = std::iter::from_fn(|| batcher.poll_event()).last();
+        assert!(matches!(last, Some(Event::Flushed { result: Ok(()), .. })));
     }
 }
 
@@ -149,43 +158,27 @@ fn redb(world: &World) -> impl FnMut(&mut dyn Iterator<Item = Edit>) + use<> {
     }
 }
 
-/// Thousands of durable edits a second, when each save has as many as fit in the interval.
-fn flat_out(save: Save<'_>, rng: &mut Rng) -> f64 {
-    let (start, mut count) = (Instant::now(), 0u32);
-    save(&mut edits(64, rng).take_while(|_| {
-        count += 1;
-        !count.is_multiple_of(256) || start.elapsed() < SAVE_INTERVAL
-    }));
-    f64::from(count) / start.elapsed().as_secs_f64() / 1e3
-}
-
+/// The real log at its own pace of 88 edits a second, at 2,000, and at the 8,130 of the busiest second
+/// of r/place 2022.
 pub fn beside_peers(world: &World, table: &mut Table) {
-    let site = Site::with(world, 8);
-    let mut saves: [Save<'_>; 3] =
-        [&mut ours(site.writer(), 8), &mut lmdb(world), &mut redb(world)];
-    let mut rngs = [0; 3].map(Rng::with_seed);
-
-    // Means, not medians, so that folding the log is counted. This goes first, since editing flat
-    // out soon covers the canvas.
-    let mut milliseconds = [0.0; 3];
-    for _ in 0..128 {
-        for ((save, rng), mean) in saves.iter_mut().zip(&mut rngs).zip(&mut milliseconds) {
-            *mean +=
-                time(|| save(&mut edits(64, rng).take(EDITS_PER_SAVE))).as_secs_f64() * 1e3 / 128.0;
+    let Some(log) = real_log() else { return };
+    for edits_per_save in [22, EDITS_PER_SAVE, 2032] {
+        let site = Site::with(world, 8);
+        let mut saves: [Save<'_>; 3] =
+            [&mut ours(site.writer(), 8), &mut lmdb(world), &mut redb(world)];
+        // Means, not medians, so that folding the log is counted.
+        let (mut milliseconds, batches) = ([0.0; 3], log.chunks_exact(edits_per_save).take(600));
+        let count = batches.len() as f64;
+        for batch in batches {
+            for (save, mean) in saves.iter_mut().zip(&mut milliseconds) {
+                *mean += time(|| save(&mut batch.iter().copied())).as_secs_f64() * 1e3 / count;
+            }
         }
-    }
-    let mut rates = [const { Vec::new() }; 3];
-    for _ in 0..5 {
-        for ((save, rng), rates) in saves.iter_mut().zip(&mut rngs).zip(&mut rates) {
-            rates.push(flat_out(*save, rng));
+        for (peer, name) in [(1, "LMDB"), (2, "redb")] {
+            let row = format!("{edits_per_save} real edits and their save, {name} / ours");
+            let times = [milliseconds[peer], milliseconds[0]];
+            table.row(&row, world.name, times, "ms", Target::AtLeast(2.0));
         }
-    }
-    let rates = rates.map(|rates| percentile(rates, 50));
-    for (peer, name) in [(1, "LMDB"), (2, "redb")] {
-        let row = format!("durable edits a second, saved every 250 ms / {name}");
-        table.row(&row, world.name, [rates[0], rates[peer]], "thousand", Target::AtLeast(2.0));
-        let row = format!("500 edits and their save, {name} / ours");
-        table.row(&row, world.name, [milliseconds[peer], milliseconds[0]], "ms", Target::Stated);
     }
 }
 

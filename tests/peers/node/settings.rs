@@ -3,9 +3,9 @@
 use chunkwire::codec::ClientPacket;
 
 use crate::harness::Folder;
-use crate::node_worlds::{key, open, put, record};
 use crate::support::client::Client;
 use crate::support::server::Server;
+use crate::worlds::{key, open, put, record};
 
 fn write(folder: &Folder, database: &str, records: &[(&str, &str)]) {
     let mut database = open(folder, database);

@@ -7,8 +7,8 @@ use chunkwire::store::Worlds;
 use chunkwire::{RegionPos, Rgb};
 
 use crate::harness::Folder;
-use crate::node_worlds::{key, open, put, record};
 use crate::support::data::runs;
+use crate::worlds::{key, open, put, record};
 
 /// The colour of each region, by its x.
 type Model = BTreeMap<i32, Rgb>;

@@ -1,12 +1,10 @@
 //! Criterion's view of the two hottest paths, for comparing one commit with another.
 
-#[path = "../src/canvas/kernel/mod.rs"]
+#[path = "../../src/canvas/kernel/mod.rs"]
 #[allow(dead_code, reason = "only the fallback is private")]
 mod kernel;
-#[path = "ratios/served.rs"]
 #[allow(dead_code, reason = "shared with the ratios")]
 mod served;
-#[path = "ratios/worlds.rs"]
 #[allow(dead_code, reason = "shared with the ratios")]
 mod worlds;
 
