@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{Access, S3Store, pack, parts};
+use super::access::Access;
+use super::store::S3Store;
+use super::{pack, parts};
 use crate::store::history::Archive;
 use crate::store::part::{Part, PartKind};
 use crate::store::{RegionUpdate, StoreError};

@@ -10,16 +10,14 @@ use slatedb::object_store::path::Path;
 use slatedb::object_store::{self, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::cause::{lacks_bucket, service_fault};
+use super::config::S3Config;
 use super::database::{Database, OPEN_TIMEOUTS};
 use super::descriptor::{self, Descriptor};
 use super::objects::Objects;
+use super::probe;
 use super::runtime::{self, within};
-use super::snapshot::Snapshot;
-use super::staging::Staging;
-use super::writer::{Stage, Writer};
-use super::{Access, S3Config, S3Store, probe, verify};
-use crate::canvas::{Rgb, WorldName};
-use crate::store::{NewWorld, Progress, StoreError, StoreErrorKind, VerifyReport};
+use crate::canvas::WorldName;
+use crate::store::{StoreError, StoreErrorKind};
 
 const LOOKUPS_AT_ONCE: usize = 32;
 
@@ -96,25 +94,6 @@ impl Bucket {
         self.run(name, |bucket| async move { Ok(bucket.read(name).await?.is_some()) })
     }
 
-    pub(crate) fn writer(&self, name: WorldName, background: Rgb) -> Result<S3Store, StoreError> {
-        let writer = self.run(name, |bucket| async move {
-            Ok(match bucket.descriptor(name).await? {
-                Some(found) => Writer::open(bucket, name, found).await?,
-                None => Writer::new(bucket, name, Descriptor::new(background), Stage::New),
-            })
-        })?;
-        Ok(S3Store::writing(self, name, writer))
-    }
-
-    pub(crate) fn reader(&self, name: WorldName) -> Result<S3Store, StoreError> {
-        let (descriptor, snapshot) = self.run(name, |bucket| async move {
-            let descriptor = bucket.existing(name).await?;
-            let database = bucket.database(name, &descriptor);
-            Ok((descriptor, Snapshot::open(database, bucket.timeout).await?))
-        })?;
-        Ok(S3Store::new(self, name, &descriptor, Access::Read(Arc::new(snapshot))))
-    }
-
     pub(crate) fn stored_bytes(&self, name: WorldName) -> Result<u64, StoreError> {
         self.run(name, |bucket| async move {
             let database = bucket.database(name, &bucket.existing(name).await?);
@@ -124,18 +103,6 @@ impl Bucket {
             }
             Ok(bytes)
         })
-    }
-
-    pub(crate) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
-        Ok(NewWorld(Box::new(Staging::start(self, name, background)?)))
-    }
-
-    pub(crate) fn verify(
-        &self,
-        name: WorldName,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<VerifyReport, StoreError> {
-        verify::verify(self, name, progress)
     }
 
     /// Runs `work` on the shared runtime, and names the world in its error.
@@ -231,7 +198,10 @@ impl Bucket {
         .await
     }
 
-    async fn descriptor(&self, name: WorldName) -> Result<Option<Descriptor>, StoreError> {
+    pub(super) async fn descriptor(
+        &self,
+        name: WorldName,
+    ) -> Result<Option<Descriptor>, StoreError> {
         Ok(self.versioned(name).await?.map(|(descriptor, _)| descriptor))
     }
 

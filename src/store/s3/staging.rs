@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::S3Store;
 use super::bucket::Bucket;
 use super::descriptor::Descriptor;
+use super::store::S3Store;
 use super::writer::{Stage, Writer};
 use crate::canvas::{Rgb, WorldName};
 use crate::store::maintenance::Staged;
-use crate::store::{RegionStore, StoreError, StoreErrorKind};
+use crate::store::{NewWorld, RegionStore, StoreError, StoreErrorKind};
 
 pub(super) struct Staging {
     bucket: Bucket,
@@ -17,6 +17,12 @@ pub(super) struct Staging {
     store: Arc<S3Store>,
     /// Once the descriptor may have been sent, the database must stay whatever the outcome.
     offered: bool,
+}
+
+impl Bucket {
+    pub(crate) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
+        Ok(NewWorld(Box::new(Staging::start(self, name, background)?)))
+    }
 }
 
 impl Staging {

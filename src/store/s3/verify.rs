@@ -6,14 +6,16 @@ use crate::store::{Progress, RegionStore, StoreError, StoreErrorKind, VerifyRepo
 
 const BATCH_REGIONS: usize = 256;
 
-pub(super) fn verify(
-    bucket: &Bucket,
-    name: WorldName,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<VerifyReport, StoreError> {
-    let mut report = VerifyReport::default();
-    let result = check(bucket, name, &mut report, progress);
-    note(result, &mut report).map(|()| report)
+impl Bucket {
+    pub(crate) fn verify(
+        &self,
+        name: WorldName,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<VerifyReport, StoreError> {
+        let mut report = VerifyReport::default();
+        let result = check(self, name, &mut report, progress);
+        note(result, &mut report).map(|()| report)
+    }
 }
 
 fn check(

@@ -21,7 +21,8 @@ use std::time::{Duration, Instant};
 use service::Service;
 use slatedb::VersionedManifest;
 
-use super::{Access, Bucket, S3Store, runtime};
+use super::access::Access;
+use super::{Bucket, S3Store, runtime};
 use crate::canvas::{Chunk, Region, Rgb, WorldName};
 use crate::geometry::RegionPos;
 use crate::store::{Metadata, RegionStore, StoreError, StoreErrorKind, Worlds, contract};
