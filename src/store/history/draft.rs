@@ -11,8 +11,8 @@ use super::batch::{Batch, Collector, Row};
 use super::fields::seal;
 use super::run::Run;
 use super::selection::Selection;
-use super::source::{Recent, Source};
-use super::state::{Limits, State, now};
+use super::source::{Recent, RowSource};
+use super::state::{HistoryState, Limits, now};
 use crate::canvas::Region;
 use crate::store::origin::{Millis, Note, Origin};
 use crate::store::part::{Part, PartKind};
@@ -24,14 +24,14 @@ const COMPARED_REGIONS: usize = 16;
 pub(super) struct Draft<'a> {
     archive: &'a dyn Archive,
     pub(super) limits: Limits,
-    pub(super) state: State,
+    pub(super) state: HistoryState,
     fresh: Collector,
     put: Vec<(Part, Bytes)>,
     nobody: Arc<str>,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(archive: &'a dyn Archive, limits: Limits, state: State) -> Self {
+    pub(super) fn new(archive: &'a dyn Archive, limits: Limits, state: HistoryState) -> Self {
         let (fresh, put, nobody) = Default::default();
         Self { archive, limits, state, fresh, put, nobody }
     }
@@ -157,7 +157,7 @@ impl<'a> Draft<'a> {
         let (mut all, runs) = (Batch::default(), &self.state.head.runs[runs]);
         all.rows.reserve(runs.iter().map(|run| run.rows()).sum::<usize>() + self.unsealed_rows());
         for run in runs {
-            let loaded = Source::Run(self.archive, run).load(selection);
+            let loaded = RowSource::Run(self.archive, run).load(selection);
             let give_up =
                 |error: &StoreError| run.is_unmergeable.store(!error.is_transient(), Relaxed);
             all.append(&loaded.inspect_err(give_up)?);
@@ -193,7 +193,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Gives the new state, and the parts to add for it.
-    pub(super) fn finish(mut self) -> Result<(State, Vec<(Part, Bytes)>), StoreError> {
+    pub(super) fn finish(mut self) -> Result<(HistoryState, Vec<(Part, Bytes)>), StoreError> {
         if self.state.needs_head
             || self.unsealed_rows() >= self.limits.recent_rows
             || self.state.recent.len() >= self.limits.recent_parts
@@ -202,7 +202,7 @@ impl<'a> Draft<'a> {
             // All else hangs on the head, so it is kept twice.
             let parts =
                 [self.take_number()?, self.take_number()?].map(|at| PartKind::Head.part(at));
-            let State { head, head_parts, needs_head, strays, damage, .. } = &mut self.state;
+            let HistoryState { head, head_parts, needs_head, strays, damage, .. } = &mut self.state;
             head.latest = head.latest.max(head.since);
             self.put.extend(parts.map(|part| seal(part, |out| head.write(out))));
             (*head_parts, *needs_head, *strays, *damage) = (parts.into(), false, vec![], vec![]);

@@ -19,7 +19,7 @@ use zstd::bulk::Decompressor;
 use super::batch::Row;
 use super::fields::is_time;
 use super::selection::Matcher;
-use super::table::{AUTHORS, EDITS, Place};
+use super::table::{AUTHORS, EDITS, GroupPlace};
 use crate::canvas::Rgb;
 use crate::geometry::PixelPos;
 
@@ -29,7 +29,7 @@ const MAX_PAGE_BYTES: usize = 1 << 30;
 /// A row group whose checksum is right.
 pub(super) struct Group<'a> {
     pub(super) bytes: Bytes,
-    pub(super) place: &'a Place,
+    pub(super) place: &'a GroupPlace,
     pub(super) rows: usize,
 }
 

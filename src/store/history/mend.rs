@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::batch::{Extent, key, region_keys};
 use super::recorder::History;
 use super::selection::{Matcher, Selection};
-use super::source::Source;
+use super::source::RowSource;
 use super::state::now;
 use super::timeline::Timeline;
 use crate::canvas::{Region, Rgb};
@@ -70,10 +70,9 @@ impl History<'_> {
                 at += 1;
                 continue;
             }
-            let twin = backup
-                .iter()
-                .flat_map(Timeline::sources)
-                .find(|source| matches!(source, Source::Run(_, other) if other.tables == tables));
+            let twin = backup.iter().flat_map(Timeline::sources).find(
+                |source| matches!(source, RowSource::Run(_, other) if other.tables == tables),
+            );
             let batch =
                 twin.map(|twin| if_sound(twin.load(&Selection::default()))).transpose()?.flatten();
             report.history_restored |= batch.is_some();

@@ -2,7 +2,7 @@
 
 use super::batch::{Extent, Row, key};
 use super::selection::{Matcher, Selection};
-use super::source::Source;
+use super::source::RowSource;
 use super::timeline::Timeline;
 use crate::canvas::Rgb;
 use crate::geometry::PixelPos;
@@ -117,6 +117,6 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn matchers(source: Source<'_>, selections: &[Selection]) -> Result<Vec<Matcher>, StoreError> {
+fn matchers(source: RowSource<'_>, selections: &[Selection]) -> Result<Vec<Matcher>, StoreError> {
     selections.iter().filter_map(|selection| source.matcher(selection).transpose()).collect()
 }

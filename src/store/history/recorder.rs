@@ -16,7 +16,7 @@ use super::draft::Draft;
 use super::head::Head;
 use super::run::Run;
 use super::selection::Selection;
-use super::state::{Limits, State, now};
+use super::state::{HistoryState, Limits, now};
 use crate::store::origin::{Millis, Origin, system_time};
 use crate::store::part::Part;
 use crate::store::{RegionUpdate, StoreError};
@@ -39,7 +39,7 @@ pub struct Recorder {
 #[derive(Default)]
 struct Books {
     /// `None` while history is off.
-    state: Option<State>,
+    state: Option<HistoryState>,
     /// A write that failed, and may or may not have been stored. Repeating it settles that.
     doubt: Option<Write>,
     /// Runs that have been replaced, and that a query may still be reading.
@@ -54,7 +54,7 @@ struct Write {
     updates: Vec<RegionUpdate>,
     put: Vec<(Part, Bytes)>,
     delete: Vec<Part>,
-    state: Option<State>,
+    state: Option<HistoryState>,
     retired: Vec<Arc<Run>>,
 }
 
@@ -136,7 +136,7 @@ impl<'a> History<'a> {
         let mut turn = self.turn()?;
         if turn.books.state.is_none() {
             let since = (!self.archive.is_new().unwrap_or(false)).then(now);
-            turn.set_state(Some(State::new(Head::new(1, since)?)));
+            turn.set_state(Some(HistoryState::new(Head::new(1, since)?)));
         }
         turn.books.span = span.map(|span| span.as_millis().min(1 << 48) as Millis);
         turn.prune_if_due();
@@ -174,7 +174,7 @@ impl<'a> History<'a> {
     pub(super) fn look(self) -> Result<Turn<'a>, StoreError> {
         let mut turn = Turn { history: self, books: self.recorder.books.lock() };
         if self.recorder.is_on.get().is_none() {
-            let state = State::load(self.archive)?;
+            let state = HistoryState::load(self.archive)?;
             turn.set_state(state);
         }
         Ok(turn)
@@ -203,11 +203,11 @@ pub(super) struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    pub(super) fn state(&self) -> Result<&State, StoreError> {
+    pub(super) fn state(&self) -> Result<&HistoryState, StoreError> {
         self.books.state.as_ref().ok_or_else(|| StoreError::invalid("this world keeps no history"))
     }
 
-    fn set_state(&mut self, state: Option<State>) {
+    fn set_state(&mut self, state: Option<HistoryState>) {
         self.history
             .recorder
             .is_on
@@ -314,7 +314,7 @@ impl Turn<'_> {
 
     fn prune_if_due(&mut self) {
         let (Some(span), now) = (self.books.span, now()) else { return };
-        let oldest = self.books.state.as_ref().and_then(State::oldest);
+        let oldest = self.books.state.as_ref().and_then(HistoryState::oldest);
         if now >= self.books.next_pruning
             && oldest.is_some_and(|it| it < now - span - PRUNING_SLACK)
         {

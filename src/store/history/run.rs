@@ -12,7 +12,7 @@ use super::fields::{Input, Output, malformed};
 use super::group::Group;
 use super::pair::both;
 use super::selection::Matcher;
-use super::table::{Place, Stretch, Table};
+use super::table::{GroupPlace, Stretch, TableWriter};
 use crate::store::part::{Part, PartKind};
 use crate::store::{StoreError, StoreErrorKind};
 
@@ -40,10 +40,10 @@ pub(super) struct Run {
 }
 
 struct Index {
-    groups: Vec<(Extent, Place)>,
+    groups: Vec<(Extent, GroupPlace)>,
     name_count: u32,
     /// Each with its first name.
-    name_groups: Vec<(Arc<str>, Place)>,
+    name_groups: Vec<(Arc<str>, GroupPlace)>,
 }
 
 impl Run {
@@ -58,7 +58,7 @@ impl Run {
         let (level, first_id) = (if is_packed { 9 } else { 1 }, (number << PLACE_BITS) as i64);
         let Batch { names, rows } = &batch;
         let write_edits = || -> Written<_> {
-            let (mut table, mut index) = (Table::of_edits(level)?, Output::default());
+            let (mut table, mut index) = (TableWriter::of_edits(level)?, Output::default());
             let groups = rows.chunks(group_rows.min(MAX_GROUP_ROWS));
             index.u32(groups.len() as u32);
             for rows in groups {
@@ -68,7 +68,7 @@ impl Run {
             Ok((table, index))
         };
         let write_authors = || -> Written<_> {
-            let (mut table, mut index) = (Table::of_authors(level)?, Output::default());
+            let (mut table, mut index) = (TableWriter::of_authors(level)?, Output::default());
             index.u32(names.len() as u32).u32(names.len().div_ceil(GROUP_NAMES) as u32);
             for (names, id) in names.chunks(GROUP_NAMES).zip((first_id..).step_by(GROUP_NAMES)) {
                 table.add_names(names, id)?.write(index.text(&names[0]));
@@ -143,9 +143,9 @@ impl Run {
 
 impl Index {
     fn read(input: &mut Input<'_>, rows: usize) -> Option<Self> {
-        let groups = input.list(|input| Extent::read(input).zip(Place::read(input)))?;
+        let groups = input.list(|input| Extent::read(input).zip(GroupPlace::read(input)))?;
         let name_count = input.u32()?;
-        let name_groups = input.list(|input| input.text().zip(Place::read(input)))?;
+        let name_groups = input.list(|input| input.text().zip(GroupPlace::read(input)))?;
         let sizes = || groups.iter().map(|(extent, _)| extent.rows as usize);
         let adds_up = sizes().all(|size| size <= MAX_GROUP_ROWS)
             && sizes().sum::<usize>() == rows

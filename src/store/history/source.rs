@@ -28,12 +28,12 @@ impl Recent {
 
 /// Entries that share a list of names.
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
+pub(super) enum RowSource<'a> {
     Run(&'a dyn Archive, &'a Run),
     Recent(&'a Recent),
 }
 
-impl<'a> Source<'a> {
+impl<'a> RowSource<'a> {
     pub(super) fn extent(self) -> &'a Extent {
         match self {
             Self::Run(_, run) => &run.extent,

@@ -7,7 +7,7 @@ use super::archive::{self, Archive, WHOLE};
 use super::batch::Batch;
 use super::fields::unseal;
 use super::head::Head;
-use super::source::{Recent, Source};
+use super::source::{Recent, RowSource};
 use crate::store::StoreError;
 use crate::store::mmap::note;
 use crate::store::origin::{Millis, millis};
@@ -39,7 +39,7 @@ impl Default for Limits {
 }
 
 #[derive(Clone)]
-pub(super) struct State {
+pub(super) struct HistoryState {
     /// Its `next` and `latest` move on with each recent part.
     pub(super) head: Head,
     /// The stored copies of the head. There are none until history's first save.
@@ -58,7 +58,7 @@ pub(super) fn now() -> Millis {
     millis(SystemTime::now())
 }
 
-impl State {
+impl HistoryState {
     pub(super) fn new(head: Head) -> Self {
         let (head_parts, recent, strays, damage) = Default::default();
         Self { head, head_parts, needs_head: true, recent, strays, damage }
@@ -144,9 +144,9 @@ impl State {
     pub(super) fn sources<'a>(
         &'a self,
         archive: &'a dyn Archive,
-    ) -> impl DoubleEndedIterator<Item = Source<'a>> {
-        let runs = self.head.runs.iter().map(move |run| Source::Run(archive, run));
-        runs.chain(self.recent.iter().map(|recent| Source::Recent(recent)))
+    ) -> impl DoubleEndedIterator<Item = RowSource<'a>> {
+        let runs = self.head.runs.iter().map(move |run| RowSource::Run(archive, run));
+        runs.chain(self.recent.iter().map(|recent| RowSource::Recent(recent)))
     }
 
     /// The time of the oldest entry.

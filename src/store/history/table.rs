@@ -65,12 +65,12 @@ impl Stretch {
 
 /// Where a row group lies, and the length of each of its columns.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct GroupPlace {
     pub(super) stretch: Stretch,
     pub(super) columns: Vec<u32>,
 }
 
-impl Place {
+impl GroupPlace {
     pub(super) fn write(&self, out: &mut Output) {
         self.stretch.write(out);
         out.list(&self.columns, |out, &length| _ = out.u32(length));
@@ -84,9 +84,9 @@ impl Place {
 }
 
 /// A table that is being written.
-pub(super) struct Table(SerializedFileWriter<Vec<u8>>);
+pub(super) struct TableWriter(SerializedFileWriter<Vec<u8>>);
 
-impl Table {
+impl TableWriter {
     pub(super) fn of_edits(level: i32) -> Result<Self> {
         let mut properties = properties(level)?;
         for name in ["color", "before", "rollback"] {
@@ -114,7 +114,7 @@ impl Table {
     }
 
     /// `first_id` is the id of the author at place 0.
-    pub(super) fn add_rows(&mut self, rows: &[Row], first_id: i64) -> Result<Place> {
+    pub(super) fn add_rows(&mut self, rows: &[Row], first_id: i64) -> Result<GroupPlace> {
         let number = |Rgb([red, green, blue])| i32::from_be_bytes([0, red, green, blue]);
         self.add(|group| {
             put::<Int64Type>(group, rows.iter().map(|row| row.time))?;
@@ -128,7 +128,7 @@ impl Table {
     }
 
     /// `first_id` is the id of the first of these.
-    pub(super) fn add_names(&mut self, names: &[Arc<str>], first_id: i64) -> Result<Place> {
+    pub(super) fn add_names(&mut self, names: &[Arc<str>], first_id: i64) -> Result<GroupPlace> {
         self.add(|group| {
             put::<Int64Type>(group, (first_id..).take(names.len()))?;
             put::<ByteArrayType>(group, names.iter().map(|name| ByteArray::from(&**name)))
@@ -138,14 +138,14 @@ impl Table {
     fn add(
         &mut self,
         fill: impl FnOnce(&mut SerializedRowGroupWriter<'_, Vec<u8>>) -> Result<()>,
-    ) -> Result<Place> {
+    ) -> Result<GroupPlace> {
         let mut group = self.0.next_row_group()?;
         fill(&mut group)?;
         let group = group.close()?;
         self.0.flush()?;
         let start = group.column(0).byte_range().0 as usize;
         let columns = group.columns().iter().map(|column| column.byte_range().1 as u32).collect();
-        Ok(Place { stretch: Stretch::of(start, &self.0.inner()[start..]), columns })
+        Ok(GroupPlace { stretch: Stretch::of(start, &self.0.inner()[start..]), columns })
     }
 
     /// Adds bytes that other readers of Parquet pass over.

@@ -9,8 +9,8 @@ use super::batch::{Batch, Row};
 use super::head::Rollback;
 use super::recorder::History;
 use super::selection::Selection;
-use super::source::Source;
-use super::state::State;
+use super::source::RowSource;
+use super::state::HistoryState;
 use crate::canvas::Rgb;
 use crate::geometry::PixelPos;
 use crate::store::StoreError;
@@ -53,7 +53,7 @@ pub struct Summary {
 /// A history as it was at one moment, to read. Saves go on meanwhile.
 pub struct Timeline<'a> {
     pub(super) history: History<'a>,
-    pub(super) state: State,
+    pub(super) state: HistoryState,
 }
 
 impl<'a> History<'a> {
@@ -71,7 +71,7 @@ impl Timeline<'_> {
         self.history.archive
     }
 
-    pub(super) fn sources(&self) -> impl DoubleEndedIterator<Item = Source<'_>> {
+    pub(super) fn sources(&self) -> impl DoubleEndedIterator<Item = RowSource<'_>> {
         self.state.sources(self.archive())
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::load::Source;
+use super::load::RecordReader;
 use super::snapshot::Snapshot;
 use super::writer::Writer;
 use crate::geometry::RegionPos;
@@ -17,23 +17,23 @@ pub(super) enum Access {
 
 impl Access {
     /// What to read from, unless the world has no database yet.
-    pub(super) async fn source(&self) -> Result<Option<Source>, StoreError> {
+    pub(super) async fn reader(&self) -> Result<Option<RecordReader>, StoreError> {
         match self {
             Self::Write(writer) => {
-                Ok(writer.db().await?.map(|db| Source::Live(db, writer.database.clone())))
+                Ok(writer.db().await?.map(|db| RecordReader::Live(db, writer.database.clone())))
             }
-            Self::Read(snapshot) => Ok(Some(Source::Snapshot(Arc::clone(snapshot)))),
+            Self::Read(snapshot) => Ok(Some(RecordReader::Snapshot(Arc::clone(snapshot)))),
         }
     }
 
-    /// See [`Source::list`].
+    /// See [`RecordReader::list`].
     pub(super) async fn list(
         self,
         after: Option<u64>,
         timeout: Duration,
     ) -> Result<Vec<RegionPos>, StoreError> {
-        match self.source().await? {
-            Some(source) => source.list(after, timeout).await,
+        match self.reader().await? {
+            Some(reader) => reader.list(after, timeout).await,
             None => Ok(Vec::new()),
         }
     }

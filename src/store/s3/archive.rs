@@ -18,8 +18,8 @@ impl Archive for S3Store {
         }
         let (access, timeout) = (self.access.clone(), self.timeout);
         self.run(async move {
-            match access.source().await? {
-                Some(source) => source.list_parts(timeout).await,
+            match access.reader().await? {
+                Some(reader) => reader.list_parts(timeout).await,
                 None => Ok(Vec::new()),
             }
         })
@@ -28,9 +28,9 @@ impl Archive for S3Store {
     fn read_parts(&self, ranges: &[(Part, Range<u64>)]) -> Vec<Result<Bytes, StoreError>> {
         let (access, timeout, wanted) = (self.access.clone(), self.timeout, ranges.to_vec());
         let results = self.run(async move {
-            let source = access.source().await?;
-            let source = source.ok_or_else(|| StoreError::damaged("the history is missing"))?;
-            Ok(source.read_parts(&wanted, timeout).await)
+            let reader = access.reader().await?;
+            let reader = reader.ok_or_else(|| StoreError::damaged("the history is missing"))?;
+            Ok(reader.read_parts(&wanted, timeout).await)
         });
         let results = results.unwrap_or_else(|error| vec![Err(error); ranges.len()]);
         results.into_iter().map(|it| it.map_err(|error| error.with_place(&self.url))).collect()
@@ -53,8 +53,8 @@ impl Archive for S3Store {
         self.run(async move {
             let positions = regions.iter().map(|region| region.pos()).collect();
             let (mut batch, mut bytes) = pack::pack(regions).await?;
-            if let Some(source) = access.source().await? {
-                source.delete_parts(&mut batch, &delete, timeout).await?;
+            if let Some(reader) = access.reader().await? {
+                reader.delete_parts(&mut batch, &delete, timeout).await?;
             }
             bytes += put.iter().map(|part| parts::put(&mut batch, part)).sum::<usize>();
             writer.save_history(batch, bytes, positions, has_history).await

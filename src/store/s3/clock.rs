@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use slatedb::VersionedManifest;
 
-use super::wal::Log;
+use super::wal::WalTail;
 use crate::store::{StoreError, StoreErrorKind};
 
 /// The latest time that earlier writers have left in a database, since 1970.
@@ -13,7 +13,7 @@ use crate::store::{StoreError, StoreErrorKind};
 pub(super) struct LastStamp(Duration);
 
 impl LastStamp {
-    pub(super) fn new(log: &Log, manifest: &VersionedManifest) -> Self {
+    pub(super) fn new(log: &WalTail, manifest: &VersionedManifest) -> Self {
         let saves = log.newest.time.max(manifest.last_l0_clock_tick()).max(0).unsigned_abs();
         let tables = manifest.l0().iter().map(|table| table.sst.id.value());
         let tables = tables.chain(manifest.last_compacted_l0_sst_view_id());

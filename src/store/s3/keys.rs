@@ -1,4 +1,4 @@
-//! The keys of a world's database: one byte for the part, then the region's place on a Z-order
+//! The keys of a world's database: one byte for the kind, then the region's place on a Z-order
 //! curve as five big-endian bytes.
 
 use bytes::Bytes;
@@ -14,10 +14,10 @@ pub(super) const FILLER: &[u8] = b"-";
 /// Has the record of the world's metadata, once any has been saved.
 pub(super) const METADATA: &[u8] = b"m";
 
-/// Each region has one key of each part but the last.
+/// Each region has one key of each kind but the last.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
-pub(super) enum Part {
+pub(super) enum KeyKind {
     /// It has no value, so that listing a world reads little.
     Listing = b'l',
     Pixels = b'r',
@@ -26,7 +26,7 @@ pub(super) enum Part {
     Node = b'p',
 }
 
-impl Part {
+impl KeyKind {
     pub(super) fn key(self, pos: RegionPos) -> Bytes {
         self.key_at(pos.place())
     }
@@ -36,7 +36,7 @@ impl Part {
     }
 }
 
-/// The place in a key of any part.
+/// The place in a key of any kind.
 pub(super) fn place(key: &[u8]) -> Result<u64, StoreError> {
     let place = match key {
         &[_, a, b, c, d, e] => Some(u64::from_be_bytes([0, 0, 0, a, b, c, d, e])),

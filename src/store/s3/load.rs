@@ -12,7 +12,7 @@ use slatedb::config::{DurabilityLevel, ReadOptions, ScanOptions};
 use slatedb::{Db, DbIterator, KeyValue};
 
 use super::database::Database;
-use super::keys::{self, Part};
+use super::keys::{self, KeyKind};
 use super::objects::Needs;
 use super::runtime::timed_out;
 use super::snapshot::Snapshot;
@@ -24,16 +24,16 @@ const READ_AHEAD_BYTES: usize = 1 << 20;
 /// A save that has not returned may yet be lost, so it must not be seen.
 const DURABLE: DurabilityLevel = DurabilityLevel::Remote;
 
-pub(super) enum Source {
+pub(super) enum RecordReader {
     Live(Db, Database),
     Snapshot(Arc<Snapshot>),
 }
 
-impl Source {
+impl RecordReader {
     /// One record for each position. It fails the rest once no read has ended for `timeout`.
     pub(super) async fn load(
         &self,
-        part: Part,
+        kind: KeyKind,
         positions: &[RegionPos],
         timeout: Duration,
     ) -> Vec<Loaded<Bytes>> {
@@ -41,9 +41,9 @@ impl Source {
         places.sort_unstable();
         places.dedup();
         // Tiles are small, so reading past some that nobody wants costs less than another request.
-        let (max_step, max_run) = if part == Part::Tile { (64, 1024) } else { (1, 4) };
+        let (max_step, max_run) = if kind == KeyKind::Tile { (64, 1024) } else { (1, 4) };
         let runs = places.chunk_by(|a, b| b - a <= max_step).flat_map(|run| run.chunks(max_run));
-        let reads: Vec<_> = runs.map(|run| self.read_run(part, run)).collect();
+        let reads: Vec<_> = runs.map(|run| self.read_run(kind, run)).collect();
         let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
         let mut records = HashMap::new();
         let failure = loop {
@@ -66,21 +66,21 @@ impl Source {
         let visit = |place, entry: KeyValue| {
             positions.extend((Some(entry.seq) > after).then(|| RegionPos::at_place(place)));
         };
-        self.visit(Part::Listing, 0..=keys::LAST_PLACE, timeout, visit).await?;
+        self.visit(KeyKind::Listing, 0..=keys::LAST_PLACE, timeout, visit).await?;
         Ok(positions)
     }
 
     /// Gives `visit` each entry in `places`, with its place.
     pub(super) async fn visit(
         &self,
-        part: Part,
+        kind: KeyKind,
         places: RangeInclusive<u64>,
         timeout: Duration,
         mut visit: impl FnMut(u64, KeyValue),
     ) -> Result<(), StoreError> {
-        let keys = part.key_at(*places.start())..=part.key_at(*places.end());
+        let keys = kind.key_at(*places.start())..=kind.key_at(*places.end());
         let visit = |entry: KeyValue| keys::place(&entry.key).map(|place| visit(place, entry));
-        self.visit_keys(keys, part == Part::Node, timeout, visit).await
+        self.visit_keys(keys, kind == KeyKind::Node, timeout, visit).await
     }
 
     pub(super) async fn visit_keys(
@@ -126,13 +126,13 @@ impl Source {
     }
 
     /// Reads places that are in order, and near each other.
-    async fn read_run(&self, part: Part, run: &[u64]) -> Vec<(u64, Loaded<Bytes>)> {
+    async fn read_run(&self, kind: KeyKind, run: &[u64]) -> Vec<(u64, Loaded<Bytes>)> {
         if let &[first, .., last] = run {
-            match self.read_range(part, first..=last).await {
+            match self.read_range(kind, first..=last).await {
                 Ok(mut found) => {
                     return run
                         .iter()
-                        .map(|&at| (at, Ok(found.remove(&part.key_at(at)))))
+                        .map(|&at| (at, Ok(found.remove(&kind.key_at(at)))))
                         .collect();
                 }
                 // Reading one by one spares the sound neighbours.
@@ -142,7 +142,7 @@ impl Source {
         }
         let mut records = Vec::new();
         for places in run.chunks(READS_AT_ONCE) {
-            let reads = join_all(places.iter().map(|&at| self.get(part.key_at(at)))).await;
+            let reads = join_all(places.iter().map(|&at| self.get(kind.key_at(at)))).await;
             records.extend(places.iter().copied().zip(reads));
         }
         records
@@ -150,11 +150,12 @@ impl Source {
 
     async fn read_range(
         &self,
-        part: Part,
+        kind: KeyKind,
         places: RangeInclusive<u64>,
     ) -> Result<HashMap<Bytes, Bytes>, StoreError> {
-        let keys = part.key_at(*places.start())..=part.key_at(*places.end());
-        let (mut entries, mut found) = (self.scan(keys, part == Part::Tile).await?, HashMap::new());
+        let keys = kind.key_at(*places.start())..=kind.key_at(*places.end());
+        let (mut entries, mut found) =
+            (self.scan(keys, kind == KeyKind::Tile).await?, HashMap::new());
         while let Some(entry) = self.explain(entries.next().await).await? {
             found.insert(entry.key, entry.value);
         }

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use slatedb::WriteBatch;
 
 use super::access::Access;
-use super::keys::Part;
+use super::keys::KeyKind;
 use super::runtime;
 use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
@@ -43,12 +43,12 @@ impl NodeKeys {
         let (access, timeout) = (self.access.clone(), self.timeout);
         let places = ids.start.into()..=u64::from(ids.end) - 1;
         runtime::run(async move {
-            let (Some(source), mut found) = (access.source().await?, Vec::new()) else {
+            let (Some(reader), mut found) = (access.reader().await?, Vec::new()) else {
                 return Ok(Vec::new());
             };
             let keep =
                 |id, entry: slatedb::KeyValue| found.push((id as u32, entry.value, entry.seq));
-            source.visit(Part::Node, places, timeout, keep).await?;
+            reader.visit(KeyKind::Node, places, timeout, keep).await?;
             Ok(found)
         })
     }
@@ -119,7 +119,7 @@ impl Tracked {
         let mark = [self.through].into_iter().chain(unread.map(RegionPos::place));
         let (mark, mut bytes) = (mark.flat_map(u64::to_le_bytes).collect(), 0);
         for (&id, node) in nodes.iter().chain([(&MARK, &mark)]) {
-            batch.put_bytes(Part::Node.key_at(id.into()), node.clone());
+            batch.put_bytes(KeyKind::Node.key_at(id.into()), node.clone());
             bytes += node.len();
         }
         match runtime::run(writer.save(batch, bytes, Vec::new())) {

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use bytes::Bytes;
 use slatedb::WriteBatch;
 
-use super::keys::Part;
+use super::keys::KeyKind;
 use super::runtime::panicked;
 use crate::canvas::Region;
 use crate::store::StoreError;
@@ -35,8 +35,8 @@ pub(super) async fn pack(regions: Vec<Region>) -> Result<(WriteBatch, usize), St
 fn entries(region: &Region) -> [(Bytes, Bytes); 3] {
     let pos = region.pos();
     [
-        (Part::Pixels.key(pos), region.to_record().into()),
-        (Part::Tile.key(pos), region.tile().to_record(pos).into()),
-        (Part::Listing.key(pos), Bytes::new()),
+        (KeyKind::Pixels.key(pos), region.to_record().into()),
+        (KeyKind::Tile.key(pos), region.tile().to_record(pos).into()),
+        (KeyKind::Listing.key(pos), Bytes::new()),
     ]
 }

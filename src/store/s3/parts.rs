@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use slatedb::WriteBatch;
 
-use super::load::Source;
+use super::load::RecordReader;
 use crate::store::StoreError;
 use crate::store::part::Part;
 
@@ -39,7 +39,7 @@ pub(super) fn put(batch: &mut WriteBatch, (part, bytes): &(Part, Bytes)) -> usiz
     bytes.len()
 }
 
-impl Source {
+impl RecordReader {
     pub(super) async fn list_parts(&self, timeout: Duration) -> Result<Vec<Part>, StoreError> {
         let part = |key: &[u8]| Part::from_bits(u64::from_be_bytes(key[1..].try_into().ok()?));
         let keys = Bytes::from_static(&[LENGTH])..=[LENGTH, u8::MAX].to_vec().into();

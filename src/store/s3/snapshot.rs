@@ -8,7 +8,7 @@ use slatedb::{CheckpointCreateResult, DbReader, DbReaderMode};
 
 use super::database::{self, Database, OPEN_TIMEOUTS, fault, tables};
 use super::objects::Needs;
-use super::wal::Log;
+use super::wal::WalTail;
 use crate::store::StoreError;
 
 /// How long a reader's tables are kept for it, if it does not close before.
@@ -31,7 +31,7 @@ impl Snapshot {
     pub(super) async fn open(database: Database, timeout: Duration) -> Result<Self, StoreError> {
         let open = async {
             loop {
-                let log = Log::check(&database).await?;
+                let log = WalTail::check(&database).await?;
                 database.objects.read_as_empty(log.gaps);
                 let snapshot = Self::take(database.clone(), timeout).await?;
                 // SlateDB ends its replay without a word at a log object that has just been removed.

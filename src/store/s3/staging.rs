@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::bucket::Bucket;
 use super::descriptor::Descriptor;
 use super::store::S3Store;
-use super::writer::{Stage, Writer};
+use super::writer::{Visibility, Writer};
 use crate::canvas::{Rgb, WorldName};
 use crate::store::maintenance::Staged;
 use crate::store::{NewWorld, RegionStore, StoreError, StoreErrorKind};
@@ -36,7 +36,7 @@ impl Staging {
         }
         let descriptor = Descriptor::new(background);
         let database = descriptor.database.clone();
-        let writer = Writer::new(bucket.clone(), name, descriptor, Stage::Hidden);
+        let writer = Writer::new(bucket.clone(), name, descriptor, Visibility::Hidden);
         let store = Arc::new(S3Store::writing(bucket, name, writer));
         let staging = Self { bucket: bucket.clone(), name, database, store, offered: false };
         staging.store.save(&[])?;

@@ -12,10 +12,10 @@ use super::access::Access;
 use super::bucket::Bucket;
 use super::config::S3Config;
 use super::descriptor::{Descriptor, Format};
-use super::keys::{self, Part};
+use super::keys::{self, KeyKind};
 use super::overview::Tracked;
 use super::snapshot::Snapshot;
-use super::writer::{Stage, Writer};
+use super::writer::{Visibility, Writer};
 use super::{metadata, pack, runtime};
 use crate::canvas::{LodTile, Region, Rgb, WorldName};
 use crate::geometry::RegionPos;
@@ -125,13 +125,13 @@ impl S3Store {
     fn load<T>(
         &self,
         positions: &[RegionPos],
-        part: Part,
+        kind: KeyKind,
         decode: impl Fn(RegionPos, &[u8]) -> Result<T, StoreError>,
     ) -> Vec<Loaded<T>> {
         let (access, timeout, wanted) = (self.access.clone(), self.timeout, positions.to_vec());
         let records = self.run(async move {
-            Ok(match access.source().await? {
-                Some(source) => source.load(part, &wanted, timeout).await,
+            Ok(match access.reader().await? {
+                Some(reader) => reader.load(kind, &wanted, timeout).await,
                 None => vec![Ok(None); wanted.len()],
             })
         });
@@ -191,7 +191,7 @@ impl Bucket {
         let writer = self.run(name, |bucket| async move {
             Ok(match bucket.descriptor(name).await? {
                 Some(found) => Writer::open(bucket, name, found).await?,
-                None => Writer::new(bucket, name, Descriptor::new(background), Stage::New),
+                None => Writer::new(bucket, name, Descriptor::new(background), Visibility::New),
             })
         })?;
         Ok(S3Store::writing(self, name, writer))
@@ -213,13 +213,13 @@ impl RegionStore for S3Store {
     }
 
     fn load_regions(&self, positions: &[RegionPos]) -> Vec<Loaded<Region>> {
-        self.load(positions, Part::Pixels, |pos, record| {
+        self.load(positions, KeyKind::Pixels, |pos, record| {
             Region::from_record(pos, self.background, record)
         })
     }
 
     fn load_tiles(&self, positions: &[RegionPos]) -> Vec<Loaded<LodTile>> {
-        self.load(positions, Part::Tile, LodTile::from_record)
+        self.load(positions, KeyKind::Tile, LodTile::from_record)
     }
 
     fn save(&self, updates: &[RegionUpdate]) -> Result<(), StoreError> {
@@ -242,15 +242,15 @@ impl RegionStore for S3Store {
 
     fn is_new(&self) -> Result<bool, StoreError> {
         let access = self.access.clone();
-        self.run(async move { Ok(access.source().await?.is_none()) })
+        self.run(async move { Ok(access.reader().await?.is_none()) })
     }
 
     fn metadata(&self) -> Result<Metadata, StoreError> {
         let (access, timeout, format) = (self.access.clone(), self.timeout, self.format);
         self.run(async move {
-            match access.source().await? {
-                Some(source) => metadata::decode(
-                    source.value(keys::METADATA.into(), timeout).await?.as_deref(),
+            match access.reader().await? {
+                Some(reader) => metadata::decode(
+                    reader.value(keys::METADATA.into(), timeout).await?.as_deref(),
                     format,
                 ),
                 None => Ok(Metadata::default()),

@@ -18,26 +18,26 @@ const MAX_GAP: u64 = 1000;
 
 /// The part of a log that is not yet in tables.
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct WalTail {
     pub(super) objects: usize,
     /// Missing objects that held no save.
     pub(super) gaps: Vec<Path>,
-    pub(super) newest: Save,
+    pub(super) newest: SaveStamp,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Save {
+pub(super) struct SaveStamp {
     pub(super) number: u64,
     /// By its writer's clock, in milliseconds since 1970.
     pub(super) time: i64,
 }
 
-struct Entry {
+struct WalObject {
     id: u64,
     is_fence: bool,
 }
 
-impl Log {
+impl WalTail {
     pub(super) async fn check(database: &Database) -> Result<Self, StoreError> {
         let mut suspect = String::new();
         loop {
@@ -95,7 +95,7 @@ impl Log {
 }
 
 /// The objects after the one with the id `merged`, in order.
-async fn list(database: &Database, merged: u64) -> Result<Vec<Entry>, StoreError> {
+async fn list(database: &Database, merged: u64) -> Result<Vec<WalObject>, StoreError> {
     let folder = database.path.clone().join("wal");
     let listing = database.objects.list_with_offset(Some(&folder), &path(database, merged));
     let objects: Vec<_> = listing.try_collect().await.map_err(service_fault)?;
@@ -103,7 +103,7 @@ async fn list(database: &Database, merged: u64) -> Result<Vec<Entry>, StoreError
         .iter()
         .filter_map(|object| {
             let id = object.location.filename()?.strip_suffix(".sst")?.parse().ok()?;
-            (id > merged).then_some(Entry { id, is_fence: object.size == 0 })
+            (id > merged).then_some(WalObject { id, is_fence: object.size == 0 })
         })
         .collect();
     entries.sort_unstable_by_key(|entry| entry.id);
@@ -114,20 +114,23 @@ async fn list(database: &Database, merged: u64) -> Result<Vec<Entry>, StoreError
 async fn newest(
     database: &Database,
     manifest: &VersionedManifest,
-    entries: &[Entry],
-) -> Result<Save, StoreError> {
-    let merged = Save { number: manifest.last_l0_seq(), time: manifest.last_l0_clock_tick() };
+    entries: &[WalObject],
+) -> Result<SaveStamp, StoreError> {
+    let merged = SaveStamp { number: manifest.last_l0_seq(), time: manifest.last_l0_clock_tick() };
     let Some(entry) = entries.iter().rfind(|entry| !entry.is_fence) else { return Ok(merged) };
     let (_, logged) = saves(database, entry).await?;
     Ok(if logged.number > merged.number { logged } else { merged })
 }
 
 /// The first and the last save in an object.
-async fn saves(database: &Database, entry: &Entry) -> Result<(Save, Save), StoreError> {
+async fn saves(
+    database: &Database,
+    entry: &WalObject,
+) -> Result<(SaveStamp, SaveStamp), StoreError> {
     let file = WalReader::new(database.path.clone(), database.objects.clone()).get(entry.id);
     let (mut rows, mut found) = (file.iterator().await.map_err(fault)?, None);
     while let Some(row) = rows.next().await.map_err(fault)? {
-        let save = Save { number: row.seq, time: row.create_ts.unwrap_or_default() };
+        let save = SaveStamp { number: row.seq, time: row.create_ts.unwrap_or_default() };
         found.get_or_insert((save, save)).1 = save;
     }
     found.ok_or_else(|| StoreError::damaged(format!("{} has no save", path(database, entry.id))))

@@ -19,7 +19,7 @@ use super::keys;
 use super::metadata::{self, Notice};
 use super::objects::Needs;
 use super::runtime::to_the_end;
-use super::wal::Log;
+use super::wal::WalTail;
 use crate::canvas::WorldName;
 use crate::geometry::RegionPos;
 use crate::store::{StoreError, StoreErrorKind};
@@ -39,21 +39,21 @@ pub(super) struct Writer {
     pub(super) descriptor: Descriptor,
     pub(super) database: Database,
     /// A new world has none until its first save. It is only replaced during a turn.
-    open: Mutex<Option<Open>>,
-    turn: Arc<tokio::sync::Mutex<State>>,
+    open: Mutex<Option<OpenDb>>,
+    turn: Arc<tokio::sync::Mutex<TurnState>>,
     /// Whether the descriptor says so, or will when it is published.
     has_history: AtomicBool,
 }
 
 #[derive(Clone)]
-struct Open {
+struct OpenDb {
     db: Db,
     compaction: Compaction,
     last_stamp: LastStamp,
 }
 
-struct State {
-    stage: Stage,
+struct TurnState {
+    visibility: Visibility,
     saves: u32,
     /// What the world will be published with.
     first_format: Format,
@@ -63,7 +63,7 @@ struct State {
 
 /// Whether others can see the world.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum Visibility {
     /// Its first save will publish it.
     New,
     /// Only [`Writer::publish`] will.
@@ -79,10 +79,11 @@ impl Writer {
         bucket: Bucket,
         name: WorldName,
         descriptor: Descriptor,
-        stage: Stage,
+        visibility: Visibility,
     ) -> Arc<Self> {
-        let turn =
-            Arc::new(State { stage, saves: 0, first_format: Format::Plain, saved: None }.into());
+        let turn = Arc::new(
+            TurnState { visibility, saves: 0, first_format: Format::Plain, saved: None }.into(),
+        );
         let database = bucket.database(name, &descriptor);
         let (open, has_history) = Default::default();
         Arc::new(Self { bucket, name, descriptor, database, open, turn, has_history })
@@ -94,9 +95,9 @@ impl Writer {
         name: WorldName,
         descriptor: Descriptor,
     ) -> Result<Arc<Self>, StoreError> {
-        let writer = Self::new(bucket, name, descriptor, Stage::Published);
+        let writer = Self::new(bucket, name, descriptor, Visibility::Published);
         let open = async {
-            let log = Log::check(&writer.database).await?;
+            let log = WalTail::check(&writer.database).await?;
             writer.database.check_writes_and_deletes().await?;
             let open = writer.start(&log, None).await?;
             // A removal that ended meanwhile has not fenced this writer.
@@ -120,16 +121,16 @@ impl Writer {
         Ok(writer)
     }
 
-    async fn start(&self, log: &Log, epoch: Option<u64>) -> Result<Open, StoreError> {
+    async fn start(&self, log: &WalTail, epoch: Option<u64>) -> Result<OpenDb, StoreError> {
         log.fill_gaps(&self.database).await?;
         let db = self.database.open(epoch).await?;
         let compaction = Compaction::start(self.database.clone(), db.clone());
-        let open = Open { last_stamp: LastStamp::new(log, &db.manifest()), db, compaction };
+        let open = OpenDb { last_stamp: LastStamp::new(log, &db.manifest()), db, compaction };
         *self.open.lock() = Some(open.clone());
         Ok(open)
     }
 
-    fn current(&self) -> Option<Open> {
+    fn current(&self) -> Option<OpenDb> {
         self.open.lock().clone()
     }
 
@@ -153,7 +154,7 @@ impl Writer {
     async fn in_turn<T: Send + 'static, F>(
         self: &Arc<Self>,
         limit: Duration,
-        work: impl FnOnce(Arc<Self>, tokio::sync::OwnedMutexGuard<State>) -> F,
+        work: impl FnOnce(Arc<Self>, tokio::sync::OwnedMutexGuard<TurnState>) -> F,
     ) -> Result<T, StoreError>
     where
         F: Future<Output = Result<T, StoreError>> + Send + 'static,
@@ -181,15 +182,15 @@ impl Writer {
 
     /// Creates the database if need be, or opens it again if it has stopped on an error that
     /// SlateDB does not retry. That never takes the world back from another writer.
-    async fn working(&self) -> Result<Open, StoreError> {
+    async fn working(&self) -> Result<OpenDb, StoreError> {
         match self.current() {
             None => {
                 self.database.check_writes_and_deletes().await?;
-                self.start(&Log::default(), None).await
+                self.start(&WalTail::default(), None).await
             }
-            Some(Open { db, .. }) if has_failed(&db) => {
+            Some(OpenDb { db, .. }) if has_failed(&db) => {
                 let _ = db.close().await;
-                let log = Log::check(&self.database).await.map_err(passing)?;
+                let log = WalTail::check(&self.database).await.map_err(passing)?;
                 self.start(&log, Some(db.manifest().writer_epoch())).await.map_err(passing)
             }
             Some(open) => Ok(open),
@@ -232,17 +233,17 @@ impl Writer {
     ) -> Result<(), StoreError> {
         self.in_turn(self.save_limit(record.len()), |writer, mut state| async move {
             let (Self { bucket, name, descriptor, .. }, state) = (&*writer, &mut *state);
-            if state.stage == Stage::Hidden {
+            if state.visibility == Visibility::Hidden {
                 // After a failure the record may be there, so only a success can lower the format.
                 state.first_format = Format::saving();
                 writer.commit(state, metadata::batch(record)).await?;
                 state.first_format = format;
                 return Ok(());
             }
-            if state.stage != Stage::Published {
+            if state.visibility != Visibility::Published {
                 writer.commit(state, WriteBatch::new()).await?;
             }
-            let Open { db, .. } = writer.working().await.map_err(passing)?;
+            let OpenDb { db, .. } = writer.working().await.map_err(passing)?;
             let during = |found: &Descriptor| {
                 let stays_plain = (found.format, format) == (Format::Plain, Format::Plain);
                 (!stays_plain).then(|| found.with(Format::saving(), found.has_history))
@@ -271,12 +272,12 @@ impl Writer {
     ) -> Result<(), StoreError> {
         self.in_turn(self.save_limit(bytes), |writer, mut state| async move {
             let (Self { bucket, name, descriptor, .. }, mut notice) = (&*writer, None);
-            if state.stage == Stage::New && has_history != writer.has_history() {
+            if state.visibility == Visibility::New && has_history != writer.has_history() {
                 // An earlier try may have published the world without it.
                 writer.commit(&mut state, WriteBatch::new()).await?;
             }
-            if state.stage == Stage::Published && has_history != writer.has_history() {
-                let Open { db, .. } = writer.working().await.map_err(passing)?;
+            if state.visibility == Visibility::Published && has_history != writer.has_history() {
+                let OpenDb { db, .. } = writer.working().await.map_err(passing)?;
                 let during = |found: &Descriptor| Some(found.with(found.format, true));
                 notice =
                     Notice::give(bucket, *name, descriptor, &db, during).await.map_err(passing)?;
@@ -297,7 +298,7 @@ impl Writer {
     /// Commits a batch that changes `regions`, and notes them for the map.
     async fn commit_regions(
         &self,
-        state: &mut State,
+        state: &mut TurnState,
         batch: WriteBatch,
         regions: Vec<RegionPos>,
     ) -> Result<(), StoreError> {
@@ -309,11 +310,11 @@ impl Writer {
     }
 
     /// Makes a batch durable, and publishes a world that is new.
-    async fn commit(&self, state: &mut State, batch: WriteBatch) -> Result<(), StoreError> {
-        if state.stage == Stage::Beaten {
+    async fn commit(&self, state: &mut TurnState, batch: WriteBatch) -> Result<(), StoreError> {
+        if state.visibility == Visibility::Beaten {
             return Err(beaten());
         }
-        let Open { db, last_stamp, .. } = self.working().await.map_err(passing)?;
+        let OpenDb { db, last_stamp, .. } = self.working().await.map_err(passing)?;
         // A closed database has its own error, such as that of a takeover.
         if db.status().close_reason.is_none() {
             last_stamp.reach(self.clock_patience()).await?;
@@ -325,7 +326,7 @@ impl Writer {
             // If this fails, the database stops, which the next call finds.
             tokio::spawn(async move { db.flush_with_options(options).await });
         }
-        if state.stage == Stage::New {
+        if state.visibility == Visibility::New {
             self.claim_name(state).await.map_err(passing)?;
         }
         Ok(())
@@ -333,19 +334,19 @@ impl Writer {
 
     /// Publishes a hidden world, whose store has been closed.
     pub(super) async fn publish(self: Arc<Self>) -> Result<(), StoreError> {
-        let claim = |writer: Arc<Self>, mut state: tokio::sync::OwnedMutexGuard<State>| async move {
+        let claim = |writer: Arc<Self>, mut state: tokio::sync::OwnedMutexGuard<TurnState>| async move {
             writer.claim_name(&mut state).await
         };
         self.in_turn(self.bucket.timeout, claim).await
     }
 
-    async fn claim_name(&self, state: &mut State) -> Result<(), StoreError> {
+    async fn claim_name(&self, state: &mut TurnState) -> Result<(), StoreError> {
         let descriptor = self.descriptor.with(state.first_format, self.has_history.load(SeqCst));
         if self.bucket.publish(self.name, &descriptor).await? {
-            state.stage = Stage::Published;
+            state.visibility = Visibility::Published;
             return Ok(());
         }
-        state.stage = Stage::Beaten;
+        state.visibility = Visibility::Beaten;
         if let Some(open) = self.current() {
             let _ = open.db.close().await;
         }
@@ -358,8 +359,8 @@ impl Writer {
         let (timeout, writer) = (self.bucket.timeout, Arc::clone(&self));
         let close = to_the_end(async move {
             let state = self.turn.lock().await;
-            let Some(Open { db, compaction, last_stamp }) = self.current() else { return Ok(()) };
-            if state.stage == Stage::Beaten {
+            let Some(OpenDb { db, compaction, last_stamp }) = self.current() else { return Ok(()) };
+            if state.visibility == Visibility::Beaten {
                 return Err(beaten());
             }
             compaction.wait(timeout / 2).await;

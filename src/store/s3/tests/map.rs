@@ -9,7 +9,7 @@ use super::{bucket, main, runtime, worlds, writer};
 use crate::canvas::{Chunk, Region, Rgb};
 use crate::geometry::{RegionPos, RegionRect};
 use crate::map::{Map, TilePos};
-use crate::store::s3::keys::Part;
+use crate::store::s3::keys::KeyKind;
 use crate::store::{MemoryStore, RegionStore, RegionUpdate};
 
 fn updates(side: u32, grey: u8) -> Vec<RegionUpdate> {
@@ -85,7 +85,7 @@ fn verify_finds_a_node_that_does_not_match_the_pixels() {
     let store = writer(&service);
     store.save(&updates(32, 0)).unwrap();
     store.overview().unwrap();
-    batch.put(Part::Node.key_at(5), [0, 0, 1, 2, 3]);
+    batch.put(KeyKind::Node.key_at(5), [0, 0, 1, 2, 3]);
     runtime::run(store.writer().unwrap().save(batch, 0, Vec::new())).unwrap();
     let damage = worlds(&service).verify(main(), |_| ()).unwrap().damage;
     assert!(damage[0].to_string().contains("the map does not match"), "{damage:?}");
