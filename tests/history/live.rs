@@ -14,7 +14,7 @@ use chunkwire::{Bytes, Codec, Edit, LodTile, PixelRect, Region, RegionPos, Regio
 use parking_lot::Mutex;
 use pollster::block_on;
 
-use crate::{BLUE, RED, at};
+use crate::{BLUE, RED, at, color};
 
 type Hook = Box<dyn FnMut(&[RegionUpdate]) -> Result<(), StoreError> + Send>;
 
@@ -141,6 +141,20 @@ fn a_rollback_that_was_cut_short_is_finished_when_the_world_opens() {
         assert!(Instant::now() < deadline);
     }
     assert_eq!(colors(&world, row(-1, 3)), [Rgb::WHITE, BLUE, Rgb::WHITE]);
+}
+
+#[test]
+fn a_world_is_still_saved_after_a_clearing_that_seemed_to_fail() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_hub, world, store) = start(folder.path(), BatcherConfig::default());
+    fill(&world, "ann", row(0, 1), RED);
+    block_on(world.flush()).unwrap();
+    *store.hook.lock() = Box::new(|_| Err(StoreError::new(StoreErrorKind::Io, "no answer")));
+    assert!(store.history().unwrap().clear().is_err());
+    *store.hook.lock() = Box::new(|_| Ok(()));
+    fill(&world, "ann", row(0, 1), BLUE);
+    block_on(world.flush()).unwrap();
+    assert_eq!((color(&*store, at(0, 0)), store.list_parts().unwrap()), (BLUE, vec![]));
 }
 
 #[test]

@@ -86,6 +86,10 @@ impl Recorder {
             return store.save_parts(updates, &[], &[]);
         }
         let mut turn = self.history(store).turn()?;
+        // It may have been cleared meanwhile, also by a failed write that the turn has repeated.
+        if turn.books.state.is_none() {
+            return store.save_parts(updates, &[], &[]);
+        }
         turn.change(updates, |draft| draft.record(updates, self.id))?;
         turn.prune_if_due();
         Ok(())
