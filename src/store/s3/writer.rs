@@ -284,9 +284,12 @@ impl Writer {
             }
             writer.has_history.fetch_or(has_history, SeqCst);
             writer.commit_regions(&mut state, batch, regions).await?;
+            if let Some(notice) = notice.filter(|_| !has_history) {
+                notice.end(bucket, *name, |it| it.with(it.format, false)).await.map_err(passing)?;
+            }
+            // Only now, so that the repeat of a failed call still changes the descriptor.
             writer.has_history.store(has_history, SeqCst);
-            let Some(notice) = notice.filter(|_| !has_history) else { return Ok(()) };
-            notice.end(bucket, *name, |it| it.with(it.format, false)).await.map_err(passing)
+            Ok(())
         })
         .await
     }

@@ -47,6 +47,20 @@ fn a_world_has_format_2_for_as_long_as_it_has_history_or_metadata() {
 }
 
 #[test]
+fn a_clearing_that_failed_at_the_descriptor_is_finished_by_the_next_save() {
+    let service = Arc::default();
+    let (store, live) = (recording(&service), Arc::clone(&service));
+    paint(&store, 0, 1).unwrap();
+    service.after_write("/wal/", move || live.set(Mood::ReadOnly));
+    assert_eq!(kind(store.history().unwrap().clear()), Some(StoreErrorKind::Io));
+    assert_eq!(descriptor(&service)["format"], 2);
+    service.set(Mood::Well);
+    paint(&store, 0, 2).unwrap();
+    assert_eq!(descriptor(&service)["format"], 1);
+    assert_eq!(grey(&writer(&service), 0), 2);
+}
+
+#[test]
 fn a_writer_that_dies_after_any_write_leaves_history_and_pixels_agreed() {
     fn note_writes(service: &Arc<Service>, copies: std::sync::mpsc::Sender<Arc<Service>>) {
         let live = Arc::clone(service);
