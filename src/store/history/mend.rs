@@ -186,7 +186,7 @@ impl Timeline<'_> {
             (std::collections::BTreeMap::new(), std::cell::Cell::new(u64::MAX));
         let is_wanted = |extent: &Extent| extent.meets([low, high.get()]);
         for source in self.sources() {
-            source.scan(&Matcher::new(&Selection::default()), is_wanted, |rows| {
+            source.scan(&Matcher::new(&Selection::default()), &is_wanted, &mut |rows| {
                 for row in rows.iter().filter(|row| (low..=high.get()).contains(&key(row.pos))) {
                     let chunks: &mut Colors = regions.entry(row.pos.chunk().region()).or_default();
                     let colors =
@@ -198,7 +198,6 @@ impl Timeline<'_> {
                         high.set(region_keys(pos)[0] - 1);
                     }
                 }
-                Ok(())
             })?;
         }
         Ok(regions.into_iter().collect())

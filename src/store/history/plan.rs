@@ -52,7 +52,7 @@ impl<'a> Plan<'a> {
         };
         for source in self.timeline.sources().filter(|source| has_any(source.extent())) {
             let (own, voided) = (source.matcher(&self.selection)?, matchers(source, &self.voided)?);
-            source.scan(&theirs, has_any, |rows| {
+            source.scan(&theirs, &has_any, &mut |rows| {
                 for row @ &Row { pos, color, before, .. } in &rows {
                     let fate = fates.entry(pos).or_insert(Fate { color, target: None });
                     fate.color = color;
@@ -65,7 +65,6 @@ impl<'a> Plan<'a> {
                         (self.edits, self.oldest) = (self.edits + 1, self.oldest.min(row.time));
                     }
                 }
-                Ok(())
             })?;
         }
         let change = |pos| {
@@ -90,14 +89,13 @@ impl<'a> Plan<'a> {
         let is_wanted = |extent: &Extent| extent.meets([low, high.get()]);
         for source in self.timeline.sources().filter(|source| is_wanted(source.extent())) {
             let Some(matcher) = source.matcher(&self.selection)? else { continue };
-            source.scan(&matcher, is_wanted, |rows| {
+            source.scan(&matcher, &is_wanted, &mut |rows| {
                 let edited =
                     rows.iter().filter(|row| row.rollback == 0).map(|row| (key(row.pos), row.pos));
                 found.extend(edited.filter(|(key, _)| (low..=high.get()).contains(key)));
                 if found.len() > 2 * limit {
                     trim(&mut found);
                 }
-                Ok(())
             })?;
         }
         trim(&mut found);

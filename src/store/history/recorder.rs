@@ -226,10 +226,14 @@ impl Turn<'_> {
         updates: &[RegionUpdate],
         change: impl FnOnce(&mut Draft<'_>) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let (History { recorder, archive }, old) = (self.history, self.state()?);
-        let mut draft = Draft::new(archive, recorder.limits, old.clone());
+        let History { recorder, archive } = self.history;
+        let mut draft = Draft::new(archive, recorder.limits, self.state()?.clone());
         let outcome = change(&mut draft)?;
-        let (state, put) = draft.finish()?;
+        self.commit(updates, draft).map(|()| outcome)
+    }
+
+    fn commit(&mut self, updates: &[RegionUpdate], draft: Draft<'_>) -> Result<(), StoreError> {
+        let (old, (state, put)) = (self.state()?, draft.finish()?);
         let (mut delete, mut retired) = (Vec::new(), Vec::new());
         if state.head_parts == old.head_parts {
             retired.clone_from(&self.books.retired);
@@ -244,8 +248,7 @@ impl Turn<'_> {
             }
             delete.extend(self.stored_parts().filter(|part| !needed.contains(part)));
         }
-        self.write(Write { updates: updates.into(), put, delete, state: Some(state), retired })?;
-        Ok(outcome)
+        self.write(Write { updates: updates.into(), put, delete, state: Some(state), retired })
     }
 
     fn stored_parts(&self) -> impl Iterator<Item = Part> {

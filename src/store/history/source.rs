@@ -81,8 +81,8 @@ impl<'a> RowSource<'a> {
     pub(super) fn scan(
         self,
         matcher: &Matcher,
-        is_wanted: impl Fn(&Extent) -> bool,
-        mut visit: impl FnMut(Vec<Row>) -> Result<(), StoreError>,
+        is_wanted: &dyn Fn(&Extent) -> bool,
+        visit: &mut dyn FnMut(Vec<Row>),
     ) -> Result<(), StoreError> {
         let blocks = if is_wanted(self.extent()) { self.blocks()? } else { Vec::new() };
         let mut wanted =
@@ -96,7 +96,7 @@ impl<'a> RowSource<'a> {
             }
             let (own, other) = some.split_at(some.len() / 2);
             let (own, other) = both(some.len() >= BLOCKS_AT_ONCE / 2, || read(own), || read(other));
-            own.into_iter().chain(other).try_for_each(|rows| visit(rows?))?;
+            own.into_iter().chain(other).try_for_each(|rows| rows.map(&mut *visit))?;
         }
     }
 
@@ -104,14 +104,7 @@ impl<'a> RowSource<'a> {
     pub(super) fn load(self, selection: &Selection) -> Result<Batch, StoreError> {
         let Some(matcher) = self.matcher(selection)? else { return Ok(Batch::default()) };
         let mut rows = Vec::new();
-        self.scan(
-            &matcher,
-            |_| true,
-            |found| {
-                rows.extend(found);
-                Ok(())
-            },
-        )?;
+        self.scan(&matcher, &|_| true, &mut |found| rows.extend(found))?;
         let mut places: Vec<_> = rows.iter().map(|row| row.author).collect();
         places.sort_unstable();
         places.dedup();

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::store::{StoreError, StoreErrorKind};
@@ -20,7 +21,9 @@ pub(super) fn run<T: Send + 'static>(
     work: impl Future<Output = Result<T, StoreError>> + Send + 'static,
 ) -> Result<T, StoreError> {
     let (sender, receiver) = mpsc::sync_channel(1);
-    RUNTIME.as_ref().map_err(Clone::clone)?.spawn(async move { _ = sender.send(work.await) });
+    // The box spares each caller a compiled copy of tokio's task.
+    let task = async move { _ = sender.send(work.await) }.boxed();
+    RUNTIME.as_ref().map_err(Clone::clone)?.spawn(task);
     receiver.recv().unwrap_or_else(|_| Err(panicked()))
 }
 
@@ -36,7 +39,7 @@ pub(super) async fn within<T>(
 pub(super) async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = Result<T, StoreError>> + Send + 'static,
 ) -> Result<T, StoreError> {
-    tokio::spawn(work).await.unwrap_or_else(|_| Err(panicked()))
+    tokio::spawn(work.boxed()).await.unwrap_or_else(|_| Err(panicked()))
 }
 
 pub(super) fn timed_out(limit: Duration) -> StoreError {
