@@ -19,8 +19,13 @@
 //! region.set_chunk(&blot);
 //! store.save(&[RegionUpdate::from(region).by("a vandal")])?;
 //!
-//! let rollback = store.history()?.rollback(&Selection::default().author("a vandal"), |_| ())?;
+//! let (timeline, theirs) = (store.history()?.timeline()?, Selection::default().author("a vandal"));
+//! let newest = timeline.entries(&theirs).next_back().expect("they drew")?;
+//! let rollback = store.history()?.rollback(&theirs, |_| ())?;
 //! assert_eq!((rollback.number, rollback.effect.pixels), (1, 256));
+//!
+//! let then = timeline.at(newest.time)?.region(blot.pos().region())?;
+//! assert_eq!(then.chunk(blot.pos().index()).decode().pixel(0), Rgb([0; 3]));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -17,10 +17,11 @@ const REGIONS_AT_ONCE: usize = 32;
 
 impl<'a> Timeline<'a> {
     /// The world after every edit up to and including `time`, as a store that can only be read.
-    /// Protection is as it is now.
+    /// Protection is as it is now. Each read works backwards from the store's present pixels, so
+    /// read many regions in [one call](RegionStore::load_regions).
     ///
     /// # Errors
-    /// If history does not reach back that far.
+    /// If history does not reach back that far. A read fails too if that has been pruned since.
     pub fn at(&self, time: SystemTime) -> Result<impl RegionStore + use<'a>, StoreError> {
         self.check_reach(millis(time))?;
         Ok(Past { history: self.history, time: millis(time) })

@@ -132,7 +132,7 @@ impl<'a> History<'a> {
     ///
     /// A world with history goes on recording, whoever opens it, until it is
     /// [cleared](Self::clear). With a `span`, this store also drops entries that are older than
-    /// that by over an hour: now, and as it saves.
+    /// that by over an hour: now, and as it saves. The span is not stored, so give it at each opening.
     ///
     /// # Errors
     /// If the store cannot be read.

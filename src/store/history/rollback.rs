@@ -38,7 +38,7 @@ pub(crate) trait Easel {
 }
 
 impl Timeline<'_> {
-    /// What a [rollback](History::rollback) would do.
+    /// What a [rollback](History::rollback) would do. `progress` counts entries, selected or not.
     ///
     /// # Errors
     /// If the selection has no condition, or the history cannot be read.
@@ -116,11 +116,12 @@ fn check(selection: &Selection) -> Result<(), StoreError> {
 
 impl History<'_> {
     /// Voids the selected edits. Each pixel that they touched takes its newest edit that is not void,
-    /// so later work by others stays. Nothing else may be saving to the store.
+    /// so later work by others stays. It is durable on return. Nothing else may be saving to the
+    /// store. `progress` counts entries, selected or not.
     ///
     /// # Errors
-    /// If the selection has no condition, or the store fails. The rollback may then be left
-    /// [unfinished](Self::finish_rollbacks).
+    /// If the selection has no condition, or the world keeps no history. If the store fails, the
+    /// rollback may be left [unfinished](Self::finish_rollbacks).
     pub fn rollback(
         self,
         selection: &Selection,

@@ -10,7 +10,7 @@ use crate::store::origin::{Millis, millis, system_time};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Selection {
-    /// By any of these.
+    /// By any of these, or by anybody if there are none.
     pub authors: Vec<Arc<str>>,
     /// Within these pixels.
     pub area: Option<PixelRect>,

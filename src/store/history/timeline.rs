@@ -57,7 +57,7 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> History<'a> {
-    /// What has been saved so far.
+    /// What has been saved so far. Later saves and rollbacks need a new timeline.
     ///
     /// # Errors
     /// If the world keeps no history, or the store cannot be read.
@@ -66,7 +66,7 @@ impl<'a> History<'a> {
     }
 }
 
-impl Timeline<'_> {
+impl<'a> Timeline<'a> {
     pub(super) fn archive(&self) -> &dyn Archive {
         self.history.archive
     }
@@ -76,14 +76,16 @@ impl Timeline<'_> {
     }
 
     /// The selected entries, oldest first, or newest first after `rev`. It holds half a million of
-    /// them in memory at most. An error stands for entries that could not be read.
+    /// them in memory at most. An error stands for entries that could not be read, and those after it
+    /// still follow. Entries of different pixels within one millisecond come in no fixed order.
     pub fn entries(
         &self,
         selection: &Selection,
-    ) -> impl DoubleEndedIterator<Item = Result<Entry, StoreError>> {
+    ) -> impl DoubleEndedIterator<Item = Result<Entry, StoreError>> + use<'_, 'a> {
+        let selection = selection.clone();
         let lost = self.state.check_whole_since(selection.times()[0]).err();
         let sound = self.sources().flat_map(move |source| {
-            let (Batch { names, mut rows }, error) = match source.load(selection) {
+            let (Batch { names, mut rows }, error) = match source.load(&selection) {
                 Ok(batch) => (batch, None),
                 Err(error) => (Batch::default(), Some(Err(error))),
             };

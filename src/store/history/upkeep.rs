@@ -13,7 +13,8 @@ use crate::store::part::Part;
 use crate::store::{Progress, StoreError};
 
 impl History<'_> {
-    /// Drops the entries from before a time, and gives their number. No pixel changes.
+    /// Drops the entries from before a time, and gives their number. No pixel changes. A rollback
+    /// that voided any of them can no longer be undone.
     ///
     /// # Errors
     /// If the world keeps no history, or the store fails.
@@ -24,7 +25,7 @@ impl History<'_> {
     /// Drops all of the history, even a damaged one, and turns it off. No pixel changes.
     ///
     /// # Errors
-    /// If the store fails.
+    /// If the store fails. The next save may then finish the clearing.
     pub fn clear(self) -> Result<(), StoreError> {
         self.turn()?.clear()
     }
