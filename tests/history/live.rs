@@ -14,7 +14,7 @@ use chunkwire::{Bytes, Codec, Edit, LodTile, PixelRect, Region, RegionPos, Regio
 use parking_lot::Mutex;
 use pollster::block_on;
 
-use crate::{BLUE, RED, at, color};
+use crate::{BLUE, RED, at, color, draw, entries};
 
 type Hook = Box<dyn FnMut(&[RegionUpdate]) -> Result<(), StoreError> + Send>;
 
@@ -66,10 +66,15 @@ impl Archive for Hooked {
     }
 }
 
-fn start(folder: &Path, batcher: BatcherConfig) -> (Hub, WorldHandle, Arc<Hooked>) {
+fn recording(folder: &Path) -> Arc<Hooked> {
     let (inner, hook) = (MmapStore::open(folder, Rgb::WHITE).unwrap(), Box::new(|_: &_| Ok(())));
     let store = Arc::new(Hooked { inner, recorder: Recorder::default(), hook: Mutex::new(hook) });
     store.history().unwrap().keep(None).unwrap();
+    store
+}
+
+fn start(folder: &Path, batcher: BatcherConfig) -> (Hub, WorldHandle, Arc<Hooked>) {
+    let store = recording(folder);
     let served = Arc::clone(&store);
     let hub = Hub::new(HubConfig::default().batcher(batcher), move |_| Ok(served.clone())).unwrap();
     let world = block_on(hub.hold("main".parse().unwrap())).unwrap();
@@ -141,6 +146,24 @@ fn a_rollback_that_was_cut_short_is_finished_when_the_world_opens() {
         assert!(Instant::now() < deadline);
     }
     assert_eq!(colors(&world, row(-1, 3)), [Rgb::WHITE, BLUE, Rgb::WHITE]);
+}
+
+#[test]
+fn old_edits_are_kept_until_their_rollback_is_finished() {
+    let (folder, span) = (tempfile::tempdir().unwrap(), Duration::from_hours(24));
+    let store = recording(folder.path());
+    draw(&*store, &[(SystemTime::now() - 2 * span, "vandal", Edit::SetPixel(at(0, 0), RED))]);
+    *store.hook.lock() = Box::new(|_| Err(StoreError::new(StoreErrorKind::Io, "no answer")));
+    assert!(store.history().unwrap().rollback(&by("vandal"), |_| ()).is_err());
+    drop(store);
+
+    let store = MmapStore::open(folder.path(), Rgb::WHITE).unwrap();
+    let history = store.history().unwrap();
+    history.keep(Some(span)).unwrap();
+    assert_eq!(history.finish_rollbacks(|_| ()).unwrap().len(), 1);
+    assert_eq!(color(&store, at(0, 0)), Rgb::WHITE);
+    store.save(&[]).unwrap();
+    assert_eq!(entries(&store, &by("vandal")), []);
 }
 
 #[test]

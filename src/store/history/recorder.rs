@@ -132,7 +132,8 @@ impl<'a> History<'a> {
     ///
     /// A world with history goes on recording, whoever opens it, until it is
     /// [cleared](Self::clear). With a `span`, this store also drops entries that are older than
-    /// that by over an hour: now, and as it saves. The span is not stored, so give it at each opening.
+    /// that by over an hour: now, and as it saves, unless a rollback is
+    /// [unfinished](Self::finish_rollbacks). The span is not stored, so give it at each opening.
     ///
     /// # Errors
     /// If the store cannot be read.
@@ -321,9 +322,11 @@ impl Turn<'_> {
 
     fn prune_if_due(&mut self) {
         let (Some(span), now) = (self.books.span, now()) else { return };
-        let oldest = self.books.state.as_ref().and_then(HistoryState::oldest);
+        let Some(state) = &self.books.state else { return };
         if now >= self.books.next_pruning
-            && oldest.is_some_and(|it| it < now - span - PRUNING_SLACK)
+            && state.oldest().is_some_and(|it| it < now - span - PRUNING_SLACK)
+            // A rollback finds its pixels by their entries.
+            && state.head.rollbacks.iter().all(|it| it.is_finished)
         {
             self.books.next_pruning = now + PRUNING_SLACK;
             if let Err(error) = self.prune(now - span) {

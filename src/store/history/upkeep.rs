@@ -14,7 +14,7 @@ use crate::store::{Progress, StoreError};
 
 impl History<'_> {
     /// Drops the entries from before a time, and gives their number. No pixel changes. A rollback
-    /// that voided any of them can no longer be undone.
+    /// that voided any of them can no longer be undone, or [finished](Self::finish_rollbacks).
     ///
     /// # Errors
     /// If the world keeps no history, or the store fails.
