@@ -12,9 +12,8 @@ use chunkwire::hub::{Hub, HubConfig, WorldHandle};
 use chunkwire::store::{Loaded, MmapStore, RegionUpdate, StoreError, StoreErrorKind};
 use chunkwire::{Bytes, Codec, Edit, LodTile, PixelRect, Region, RegionPos, RegionStore, Rgb};
 use parking_lot::Mutex;
-use pollster::block_on;
 
-use crate::{BLUE, RED, at, color, draw, entries};
+use crate::{BLUE, RED, at, block_on, color, draw, entries};
 
 type Hook = Box<dyn FnMut(&[RegionUpdate]) -> Result<(), StoreError> + Send>;
 
@@ -204,7 +203,7 @@ fn deface_and_roll_back(batcher: BatcherConfig, hook: Hook) {
     *store.hook.lock() = hook;
     fill(&world, "ann", row(-5, 10), BLUE);
     let drawn = block_on(world.read(area, None)).unwrap();
-    let before = SystemTime::now();
+    let (_, before) = block_on(world.history(|past| past.summary())).unwrap().span.unwrap();
     std::thread::sleep(Duration::from_millis(2));
     fill(&world, "vandal", area, RED);
     assert_eq!(block_on(world.read_at(area, before)).unwrap(), drawn);

@@ -11,6 +11,10 @@ mod model;
 mod recording;
 mod times;
 
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant, SystemTime};
 
 use chunkwire::batcher::{BatcherConfig, Protection};
@@ -19,6 +23,26 @@ use chunkwire::{Batcher, Edit, PixelPos, RegionStore, Rgb, ViewerId};
 
 const RED: Rgb = Rgb([255, 0, 0]);
 const BLUE: Rgb = Rgb([0, 0, 255]);
+
+/// Waits for a future, but not for ever.
+#[track_caller]
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(thread::current()))));
+    let deadline = Instant::now() + Duration::from_secs(300);
+    loop {
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return value;
+        }
+        thread::park_timeout(deadline.saturating_duration_since(Instant::now()));
+        assert!(Instant::now() < deadline, "no answer came");
+    }
+}
 
 fn at(x: i32, y: i32) -> PixelPos {
     PixelPos::new(x, y).unwrap()

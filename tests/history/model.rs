@@ -9,9 +9,8 @@ use chunkwire::hub::{Hub, HubConfig};
 use chunkwire::store::Worlds;
 use chunkwire::{Edit, PixelPos, PixelRect, RegionStore, Rgb};
 use fastrand::Rng;
-use pollster::block_on;
 
-use crate::{at, color, data, draw, entries, time};
+use crate::{at, block_on, color, data, draw, entries, time};
 
 /// The last would pass for a rollback if names told them apart.
 const AUTHORS: [&str; 4] = ["ann", "bob", "", "rollback 1"];

@@ -25,9 +25,10 @@ fn the_probe_passes() {
     let Some(probe) = data::find("../probe/probe") else { return };
     let site = Site::new();
     let server = site.serve(&[]);
-    let output = Command::new(probe).args([&server.port.to_string(), PASSWORD]).output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && report.contains("13 passed, 0 failed"), "{output:?}");
+    let mut command = Command::new(probe.canonicalize().unwrap());
+    command.args([&server.port.to_string(), PASSWORD]);
+    let report = site.finish(command, 0);
+    assert!(report.contains("13 passed, 0 failed"), "{report}");
 }
 
 #[test]

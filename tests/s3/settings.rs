@@ -18,10 +18,9 @@ fn silent() -> (TcpListener, String) {
 
 #[track_caller]
 fn assert_server_refuses(site: &Site, cause: &str) {
-    let output =
-        site.prepare(Server::command(&site.url)).env("RUST_LOG", "trace").output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert_eq!(output.status.code(), Some(1), "{text}");
+    let mut command = Server::command(&site.url);
+    command.env("RUST_LOG", "trace");
+    let text = site.finish(command, 1);
     assert!(text.lines().any(|line| line.starts_with("error: ") && line.contains(cause)), "{text}");
     assert!(
         !["testsecret", "hunter2", "panicked"].iter().any(|word| text.contains(word)),

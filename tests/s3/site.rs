@@ -1,7 +1,8 @@
 //! A prefix of the test bucket, and the programs that use it.
 
+use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use chunkwire::store::{S3Config, Worlds};
@@ -71,10 +72,27 @@ impl Site {
     /// Runs `chunkwire`, with this site's URL for `S3`, and gives all that it printed.
     #[track_caller]
     pub fn run(&self, arguments: &str, status: i32) -> String {
-        let mut command = self.prepare(Command::new(env!("CARGO_BIN_EXE_chunkwire")));
-        let output = command.args(arguments.replace("S3", &self.url).split(' ')).output().unwrap();
-        assert_eq!(output.status.code(), Some(status), "{arguments}: {output:?}");
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        let mut command = Command::new(env!("CARGO_BIN_EXE_chunkwire"));
+        command.args(arguments.replace("S3", &self.url).split(' '));
+        self.finish(command, status)
+    }
+
+    /// Runs a program that must end by itself with `status`, and gives all that it printed.
+    #[track_caller]
+    pub fn finish(&self, command: Command, status: i32) -> String {
+        let (mut command, paths) =
+            (self.prepare(command), ["stdout", "stderr"].map(|it| self.path(it)));
+        let [stdout, stderr] = paths.each_ref().map(|path| File::create(path).unwrap());
+        let mut child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap();
+        let deadline = Instant::now() + Duration::from_secs(300);
+        while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        child.kill().unwrap();
+        let code = child.wait().unwrap().code();
+        let text = paths.map(|path| fs::read_to_string(path).unwrap()).concat();
+        assert_eq!(code, Some(status), "{:?}: {text}", command.get_args());
+        text
     }
 
     /// Waits until a reader sees a mark, which is thus durable.

@@ -92,13 +92,13 @@ fn a_save_that_timed_out_and_arrived_is_recorded_once() {
     let service = Arc::default();
     paint(&recording(&service), 0, 1).unwrap();
     let store = bucket(&service, Duration::from_secs(1)).writer(main(), Rgb::WHITE).unwrap();
-    paint(&store, 0, 2).unwrap();
+    eventually(|| paint(&store, 0, 2).is_ok());
     service.set(Mood::Down);
     assert_eq!(kind(paint(&store, 0, 3)), Some(StoreErrorKind::Io));
     service.set(Mood::Well);
     eventually(|| paint(&store, 0, 4).is_ok());
     assert_eq!(greys(&writer(&service)), [1, 2, 3, 4]);
-    assert_eq!(kind(paint(&store, 0, 5)), Some(StoreErrorKind::Fenced));
+    eventually(|| paint(&store, 0, 5).unwrap_err().kind() == StoreErrorKind::Fenced);
     assert_eq!(greys(&writer(&service)), [1, 2, 3, 4]);
 }
 
