@@ -12,9 +12,9 @@ use crate::store::StoreError;
 
 const INSTANCE_CREDENTIALS: &str = "CHUNKWIRE_S3_INSTANCE_CREDENTIALS";
 
-/// How to reach an S3-compatible service. Settings have the names of their environment variables:
+/// How to reach an S3-compatible service. Needs the `s3` feature.
 ///
-/// Needs the `s3` feature.
+/// Settings have the names of their environment variables:
 ///
 /// | Name | Meaning |
 /// | --- | --- |
