@@ -12,9 +12,8 @@ use chunkwire::hub::{Hub, HubConfig, WorldHandle};
 use chunkwire::store::{Loaded, MmapStore, RegionUpdate, StoreError, StoreErrorKind};
 use chunkwire::{Bytes, Codec, Edit, LodTile, PixelRect, Region, RegionPos, RegionStore, Rgb};
 use parking_lot::Mutex;
-use pollster::block_on;
 
-use crate::{BLUE, RED, at};
+use crate::{BLUE, RED, at, block_on, color, draw, entries};
 
 type Hook = Box<dyn FnMut(&[RegionUpdate]) -> Result<(), StoreError> + Send>;
 
@@ -66,10 +65,15 @@ impl Archive for Hooked {
     }
 }
 
-fn start(folder: &Path, batcher: BatcherConfig) -> (Hub, WorldHandle, Arc<Hooked>) {
+fn recording(folder: &Path) -> Arc<Hooked> {
     let (inner, hook) = (MmapStore::open(folder, Rgb::WHITE).unwrap(), Box::new(|_: &_| Ok(())));
     let store = Arc::new(Hooked { inner, recorder: Recorder::default(), hook: Mutex::new(hook) });
     store.history().unwrap().keep(None).unwrap();
+    store
+}
+
+fn start(folder: &Path, batcher: BatcherConfig) -> (Hub, WorldHandle, Arc<Hooked>) {
+    let store = recording(folder);
     let served = Arc::clone(&store);
     let hub = Hub::new(HubConfig::default().batcher(batcher), move |_| Ok(served.clone())).unwrap();
     let world = block_on(hub.hold("main".parse().unwrap())).unwrap();
@@ -144,6 +148,38 @@ fn a_rollback_that_was_cut_short_is_finished_when_the_world_opens() {
 }
 
 #[test]
+fn old_edits_are_kept_until_their_rollback_is_finished() {
+    let (folder, span) = (tempfile::tempdir().unwrap(), Duration::from_hours(24));
+    let store = recording(folder.path());
+    draw(&*store, &[(SystemTime::now() - 2 * span, "vandal", Edit::SetPixel(at(0, 0), RED))]);
+    *store.hook.lock() = Box::new(|_| Err(StoreError::new(StoreErrorKind::Io, "no answer")));
+    assert!(store.history().unwrap().rollback(&by("vandal"), |_| ()).is_err());
+    drop(store);
+
+    let store = MmapStore::open(folder.path(), Rgb::WHITE).unwrap();
+    let history = store.history().unwrap();
+    history.keep(Some(span)).unwrap();
+    assert_eq!(history.finish_rollbacks(|_| ()).unwrap().len(), 1);
+    assert_eq!(color(&store, at(0, 0)), Rgb::WHITE);
+    store.save(&[]).unwrap();
+    assert_eq!(entries(&store, &by("vandal")), []);
+}
+
+#[test]
+fn a_world_is_still_saved_after_a_clearing_that_seemed_to_fail() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_hub, world, store) = start(folder.path(), BatcherConfig::default());
+    fill(&world, "ann", row(0, 1), RED);
+    block_on(world.flush()).unwrap();
+    *store.hook.lock() = Box::new(|_| Err(StoreError::new(StoreErrorKind::Io, "no answer")));
+    assert!(store.history().unwrap().clear().is_err());
+    *store.hook.lock() = Box::new(|_| Ok(()));
+    fill(&world, "ann", row(0, 1), BLUE);
+    block_on(world.flush()).unwrap();
+    assert_eq!((color(&*store, at(0, 0)), store.list_parts().unwrap()), (BLUE, vec![]));
+}
+
+#[test]
 fn a_rollback_far_past_every_limit_is_whole() {
     let tight = BatcherConfig::default().cache(CacheBudget::new(1)).max_unsaved_bytes(200_000);
     deface_and_roll_back(tight.max_queued_edits(7), Box::new(|_| Ok(())));
@@ -167,7 +203,7 @@ fn deface_and_roll_back(batcher: BatcherConfig, hook: Hook) {
     *store.hook.lock() = hook;
     fill(&world, "ann", row(-5, 10), BLUE);
     let drawn = block_on(world.read(area, None)).unwrap();
-    let before = SystemTime::now();
+    let (_, before) = block_on(world.history(|past| past.summary())).unwrap().span.unwrap();
     std::thread::sleep(Duration::from_millis(2));
     fill(&world, "vandal", area, RED);
     assert_eq!(block_on(world.read_at(area, before)).unwrap(), drawn);

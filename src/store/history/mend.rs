@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::batch::{Extent, key, region_keys};
 use super::recorder::History;
 use super::selection::{Matcher, Selection};
-use super::source::Source;
+use super::source::RowSource;
 use super::state::now;
 use super::timeline::Timeline;
 use crate::canvas::{Region, Rgb};
@@ -70,10 +70,9 @@ impl History<'_> {
                 at += 1;
                 continue;
             }
-            let twin = backup
-                .iter()
-                .flat_map(Timeline::sources)
-                .find(|source| matches!(source, Source::Run(_, other) if other.tables == tables));
+            let twin = backup.iter().flat_map(Timeline::sources).find(
+                |source| matches!(source, RowSource::Run(_, other) if other.tables == tables),
+            );
             let batch =
                 twin.map(|twin| if_sound(twin.load(&Selection::default()))).transpose()?.flatten();
             report.history_restored |= batch.is_some();
@@ -187,7 +186,7 @@ impl Timeline<'_> {
             (std::collections::BTreeMap::new(), std::cell::Cell::new(u64::MAX));
         let is_wanted = |extent: &Extent| extent.meets([low, high.get()]);
         for source in self.sources() {
-            source.scan(&Matcher::new(&Selection::default()), is_wanted, |rows| {
+            source.scan(&Matcher::new(&Selection::default()), &is_wanted, &mut |rows| {
                 for row in rows.iter().filter(|row| (low..=high.get()).contains(&key(row.pos))) {
                     let chunks: &mut Colors = regions.entry(row.pos.chunk().region()).or_default();
                     let colors =
@@ -199,7 +198,6 @@ impl Timeline<'_> {
                         high.set(region_keys(pos)[0] - 1);
                     }
                 }
-                Ok(())
             })?;
         }
         Ok(regions.into_iter().collect())

@@ -2,7 +2,7 @@
 
 use super::batch::{Extent, Row, key};
 use super::selection::{Matcher, Selection};
-use super::source::Source;
+use super::source::RowSource;
 use super::timeline::Timeline;
 use crate::canvas::Rgb;
 use crate::geometry::PixelPos;
@@ -52,7 +52,7 @@ impl<'a> Plan<'a> {
         };
         for source in self.timeline.sources().filter(|source| has_any(source.extent())) {
             let (own, voided) = (source.matcher(&self.selection)?, matchers(source, &self.voided)?);
-            source.scan(&theirs, has_any, |rows| {
+            source.scan(&theirs, &has_any, &mut |rows| {
                 for row @ &Row { pos, color, before, .. } in &rows {
                     let fate = fates.entry(pos).or_insert(Fate { color, target: None });
                     fate.color = color;
@@ -65,7 +65,6 @@ impl<'a> Plan<'a> {
                         (self.edits, self.oldest) = (self.edits + 1, self.oldest.min(row.time));
                     }
                 }
-                Ok(())
             })?;
         }
         let change = |pos| {
@@ -90,14 +89,13 @@ impl<'a> Plan<'a> {
         let is_wanted = |extent: &Extent| extent.meets([low, high.get()]);
         for source in self.timeline.sources().filter(|source| is_wanted(source.extent())) {
             let Some(matcher) = source.matcher(&self.selection)? else { continue };
-            source.scan(&matcher, is_wanted, |rows| {
+            source.scan(&matcher, &is_wanted, &mut |rows| {
                 let edited =
                     rows.iter().filter(|row| row.rollback == 0).map(|row| (key(row.pos), row.pos));
                 found.extend(edited.filter(|(key, _)| (low..=high.get()).contains(key)));
                 if found.len() > 2 * limit {
                     trim(&mut found);
                 }
-                Ok(())
             })?;
         }
         trim(&mut found);
@@ -117,6 +115,6 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn matchers(source: Source<'_>, selections: &[Selection]) -> Result<Vec<Matcher>, StoreError> {
+fn matchers(source: RowSource<'_>, selections: &[Selection]) -> Result<Vec<Matcher>, StoreError> {
     selections.iter().filter_map(|selection| source.matcher(selection).transpose()).collect()
 }

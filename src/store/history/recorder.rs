@@ -16,7 +16,7 @@ use super::draft::Draft;
 use super::head::Head;
 use super::run::Run;
 use super::selection::Selection;
-use super::state::{Limits, State, now};
+use super::state::{HistoryState, Limits, now};
 use crate::store::origin::{Millis, Origin, system_time};
 use crate::store::part::Part;
 use crate::store::{RegionUpdate, StoreError};
@@ -39,7 +39,7 @@ pub struct Recorder {
 #[derive(Default)]
 struct Books {
     /// `None` while history is off.
-    state: Option<State>,
+    state: Option<HistoryState>,
     /// A write that failed, and may or may not have been stored. Repeating it settles that.
     doubt: Option<Write>,
     /// Runs that have been replaced, and that a query may still be reading.
@@ -54,7 +54,7 @@ struct Write {
     updates: Vec<RegionUpdate>,
     put: Vec<(Part, Bytes)>,
     delete: Vec<Part>,
-    state: Option<State>,
+    state: Option<HistoryState>,
     retired: Vec<Arc<Run>>,
 }
 
@@ -86,6 +86,10 @@ impl Recorder {
             return store.save_parts(updates, &[], &[]);
         }
         let mut turn = self.history(store).turn()?;
+        // It may have been cleared meanwhile, also by a failed write that the turn has repeated.
+        if turn.books.state.is_none() {
+            return store.save_parts(updates, &[], &[]);
+        }
         turn.change(updates, |draft| draft.record(updates, self.id))?;
         turn.prune_if_due();
         Ok(())
@@ -128,7 +132,8 @@ impl<'a> History<'a> {
     ///
     /// A world with history goes on recording, whoever opens it, until it is
     /// [cleared](Self::clear). With a `span`, this store also drops entries that are older than
-    /// that by over an hour: now, and as it saves.
+    /// that by over an hour: now, and as it saves, unless a rollback is
+    /// [unfinished](Self::finish_rollbacks). The span is not stored, so give it at each opening.
     ///
     /// # Errors
     /// If the store cannot be read.
@@ -136,7 +141,7 @@ impl<'a> History<'a> {
         let mut turn = self.turn()?;
         if turn.books.state.is_none() {
             let since = (!self.archive.is_new().unwrap_or(false)).then(now);
-            turn.set_state(Some(State::new(Head::new(1, since)?)));
+            turn.set_state(Some(HistoryState::new(Head::new(1, since)?)));
         }
         turn.books.span = span.map(|span| span.as_millis().min(1 << 48) as Millis);
         turn.prune_if_due();
@@ -174,7 +179,7 @@ impl<'a> History<'a> {
     pub(super) fn look(self) -> Result<Turn<'a>, StoreError> {
         let mut turn = Turn { history: self, books: self.recorder.books.lock() };
         if self.recorder.is_on.get().is_none() {
-            let state = State::load(self.archive)?;
+            let state = HistoryState::load(self.archive)?;
             turn.set_state(state);
         }
         Ok(turn)
@@ -203,11 +208,11 @@ pub(super) struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    pub(super) fn state(&self) -> Result<&State, StoreError> {
+    pub(super) fn state(&self) -> Result<&HistoryState, StoreError> {
         self.books.state.as_ref().ok_or_else(|| StoreError::invalid("this world keeps no history"))
     }
 
-    fn set_state(&mut self, state: Option<State>) {
+    fn set_state(&mut self, state: Option<HistoryState>) {
         self.history
             .recorder
             .is_on
@@ -222,10 +227,14 @@ impl Turn<'_> {
         updates: &[RegionUpdate],
         change: impl FnOnce(&mut Draft<'_>) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let (History { recorder, archive }, old) = (self.history, self.state()?);
-        let mut draft = Draft::new(archive, recorder.limits, old.clone());
+        let History { recorder, archive } = self.history;
+        let mut draft = Draft::new(archive, recorder.limits, self.state()?.clone());
         let outcome = change(&mut draft)?;
-        let (state, put) = draft.finish()?;
+        self.commit(updates, draft).map(|()| outcome)
+    }
+
+    fn commit(&mut self, updates: &[RegionUpdate], draft: Draft<'_>) -> Result<(), StoreError> {
+        let (old, (state, put)) = (self.state()?, draft.finish()?);
         let (mut delete, mut retired) = (Vec::new(), Vec::new());
         if state.head_parts == old.head_parts {
             retired.clone_from(&self.books.retired);
@@ -240,8 +249,7 @@ impl Turn<'_> {
             }
             delete.extend(self.stored_parts().filter(|part| !needed.contains(part)));
         }
-        self.write(Write { updates: updates.into(), put, delete, state: Some(state), retired })?;
-        Ok(outcome)
+        self.write(Write { updates: updates.into(), put, delete, state: Some(state), retired })
     }
 
     fn stored_parts(&self) -> impl Iterator<Item = Part> {
@@ -314,9 +322,11 @@ impl Turn<'_> {
 
     fn prune_if_due(&mut self) {
         let (Some(span), now) = (self.books.span, now()) else { return };
-        let oldest = self.books.state.as_ref().and_then(State::oldest);
+        let Some(state) = &self.books.state else { return };
         if now >= self.books.next_pruning
-            && oldest.is_some_and(|it| it < now - span - PRUNING_SLACK)
+            && state.oldest().is_some_and(|it| it < now - span - PRUNING_SLACK)
+            // A rollback finds its pixels by their entries.
+            && state.head.rollbacks.iter().all(|it| it.is_finished)
         {
             self.books.next_pruning = now + PRUNING_SLACK;
             if let Err(error) = self.prune(now - span) {

@@ -9,8 +9,8 @@ use super::batch::{Batch, Row};
 use super::head::Rollback;
 use super::recorder::History;
 use super::selection::Selection;
-use super::source::Source;
-use super::state::State;
+use super::source::RowSource;
+use super::state::HistoryState;
 use crate::canvas::Rgb;
 use crate::geometry::PixelPos;
 use crate::store::StoreError;
@@ -53,11 +53,11 @@ pub struct Summary {
 /// A history as it was at one moment, to read. Saves go on meanwhile.
 pub struct Timeline<'a> {
     pub(super) history: History<'a>,
-    pub(super) state: State,
+    pub(super) state: HistoryState,
 }
 
 impl<'a> History<'a> {
-    /// What has been saved so far.
+    /// What has been saved so far. Later saves and rollbacks need a new timeline.
     ///
     /// # Errors
     /// If the world keeps no history, or the store cannot be read.
@@ -66,24 +66,26 @@ impl<'a> History<'a> {
     }
 }
 
-impl Timeline<'_> {
+impl<'a> Timeline<'a> {
     pub(super) fn archive(&self) -> &dyn Archive {
         self.history.archive
     }
 
-    pub(super) fn sources(&self) -> impl DoubleEndedIterator<Item = Source<'_>> {
+    pub(super) fn sources(&self) -> impl DoubleEndedIterator<Item = RowSource<'_>> {
         self.state.sources(self.archive())
     }
 
     /// The selected entries, oldest first, or newest first after `rev`. It holds half a million of
-    /// them in memory at most. An error stands for entries that could not be read.
+    /// them in memory at most. An error stands for entries that could not be read, and those after it
+    /// still follow. Entries of different pixels within one millisecond come in no fixed order.
     pub fn entries(
         &self,
         selection: &Selection,
-    ) -> impl DoubleEndedIterator<Item = Result<Entry, StoreError>> {
+    ) -> impl DoubleEndedIterator<Item = Result<Entry, StoreError>> + use<'_, 'a> {
+        let selection = selection.clone();
         let lost = self.state.check_whole_since(selection.times()[0]).err();
         let sound = self.sources().flat_map(move |source| {
-            let (Batch { names, mut rows }, error) = match source.load(selection) {
+            let (Batch { names, mut rows }, error) = match source.load(&selection) {
                 Ok(batch) => (batch, None),
                 Err(error) => (Batch::default(), Some(Err(error))),
             };

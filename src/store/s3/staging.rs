@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::S3Store;
 use super::bucket::Bucket;
 use super::descriptor::Descriptor;
-use super::writer::{Stage, Writer};
+use super::store::S3Store;
+use super::writer::{Visibility, Writer};
 use crate::canvas::{Rgb, WorldName};
 use crate::store::maintenance::Staged;
-use crate::store::{RegionStore, StoreError, StoreErrorKind};
+use crate::store::{NewWorld, RegionStore, StoreError, StoreErrorKind};
 
 pub(super) struct Staging {
     bucket: Bucket,
@@ -17,6 +17,12 @@ pub(super) struct Staging {
     store: Arc<S3Store>,
     /// Once the descriptor may have been sent, the database must stay whatever the outcome.
     offered: bool,
+}
+
+impl Bucket {
+    pub(crate) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
+        Ok(NewWorld(Box::new(Staging::start(self, name, background)?)))
+    }
 }
 
 impl Staging {
@@ -30,7 +36,7 @@ impl Staging {
         }
         let descriptor = Descriptor::new(background);
         let database = descriptor.database.clone();
-        let writer = Writer::new(bucket.clone(), name, descriptor, Stage::Hidden);
+        let writer = Writer::new(bucket.clone(), name, descriptor, Visibility::Hidden);
         let store = Arc::new(S3Store::writing(bucket, name, writer));
         let staging = Self { bucket: bucket.clone(), name, database, store, offered: false };
         staging.store.save(&[])?;
