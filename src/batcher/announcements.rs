@@ -110,14 +110,14 @@ pub(super) fn pixels_per_message(max_message_bytes: usize) -> usize {
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct AnnouncementLog {
     entries: VecDeque<Announcement>,
     /// The number of the oldest entry.
     start: u64,
     bytes: usize,
 }
 
-impl Log {
+impl AnnouncementLog {
     pub(super) fn end(&self) -> u64 {
         self.start + self.entries.len() as u64
     }

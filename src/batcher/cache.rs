@@ -11,16 +11,16 @@ use crate::store::RegionUpdate;
 use crate::store::origin::Note;
 
 /// An entry's slots in the map and the queue, which may both be half empty.
-const ENTRY_BYTES: usize = 2 * (size_of::<Entry>() + 2 * size_of::<RegionPos>());
+const ENTRY_BYTES: usize = 2 * (size_of::<CacheSlot>() + 2 * size_of::<RegionPos>());
 
-pub(super) enum Content {
+pub(super) enum Cached {
     /// A loaded region replaces its tile, so that the two can never disagree.
     Tile(Box<LodTile>),
     Region(Region),
 }
 
-struct Entry {
-    content: Content,
+struct CacheSlot {
+    content: Cached,
     /// Chunks changed since the save in flight, or else the last save, took its snapshot.
     dirty: ChunkMask,
     saving: bool,
@@ -28,7 +28,7 @@ struct Entry {
     in_queue: bool,
 }
 
-impl Entry {
+impl CacheSlot {
     #[inline]
     fn is_unsaved(&self) -> bool {
         self.saving || !self.dirty.is_empty()
@@ -38,14 +38,14 @@ impl Entry {
     fn bytes(&self) -> usize {
         ENTRY_BYTES
             + match &self.content {
-                Content::Tile(_) => size_of::<LodTile>(),
-                Content::Region(region) => region.heap_bytes(),
+                Cached::Tile(_) => size_of::<LodTile>(),
+                Cached::Region(region) => region.heap_bytes(),
             }
     }
 }
 
 pub(super) struct Cache {
-    entries: Map<RegionPos, Entry>,
+    entries: Map<RegionPos, CacheSlot>,
     /// Candidates for eviction, oldest first. One that was used meanwhile gets a second chance.
     queue: VecDeque<RegionPos>,
     dirty: Vec<RegionPos>,
@@ -89,29 +89,29 @@ impl Cache {
     }
 
     #[inline]
-    pub(super) fn get(&self, pos: RegionPos) -> Option<&Content> {
+    pub(super) fn get(&self, pos: RegionPos) -> Option<&Cached> {
         self.entries.get(&pos).map(|entry| &entry.content)
     }
 
     #[inline]
     pub(super) fn region(&self, pos: RegionPos) -> Option<&Region> {
         match self.get(pos)? {
-            Content::Region(region) => Some(region),
-            Content::Tile(_) => None,
+            Cached::Region(region) => Some(region),
+            Cached::Tile(_) => None,
         }
     }
 
     /// Like [`Self::get`], for something that is about to be sent.
-    pub(super) fn touch(&mut self, pos: RegionPos) -> Option<&Content> {
+    pub(super) fn touch(&mut self, pos: RegionPos) -> Option<&Cached> {
         let entry = self.entries.get_mut(&pos)?;
         entry.recently_used = true;
         Some(&entry.content)
     }
 
     /// Adds what a load brought. At most a tile is there already.
-    pub(super) fn insert(&mut self, pos: RegionPos, content: Content) {
+    pub(super) fn insert(&mut self, pos: RegionPos, content: Cached) {
         debug_assert!(self.region(pos).is_none(), "a cached region is never loaded");
-        let entry = Entry {
+        let entry = CacheSlot {
             content,
             dirty: ChunkMask::EMPTY,
             saving: false,
@@ -155,7 +155,7 @@ impl Cache {
         let pos = chunk.region();
         let entry = self.entries.get_mut(&pos).expect("edits wait for their region");
         let (before, was_unsaved) = (entry.bytes(), entry.is_unsaved());
-        let Content::Region(region) = &mut entry.content else {
+        let Cached::Region(region) = &mut entry.content else {
             unreachable!("edits wait for their region")
         };
         if !change(region, entry.dirty.contains(chunk.index())) {
@@ -203,7 +203,7 @@ impl Cache {
         let mut updates = Vec::with_capacity(self.dirty.len());
         for pos in std::mem::take(&mut self.dirty) {
             let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
-            let Content::Region(region) = &entry.content else {
+            let Cached::Region(region) = &entry.content else {
                 unreachable!("only regions are edited")
             };
             let changed = std::mem::take(&mut entry.dirty);
@@ -223,7 +223,7 @@ impl Cache {
             let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
             entry.saving = false;
             let before = entry.bytes();
-            if let Content::Region(region) = &mut entry.content {
+            if let Cached::Region(region) = &mut entry.content {
                 region.settle();
             }
             self.bytes = self.bytes + entry.bytes() - before;

@@ -76,7 +76,7 @@ struct Queued {
 
 /// Edits to regions that are not cached.
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct EditQueue {
     regions: BTreeMap<RegionPos, Vec<Queued>>,
     authors: Map<ViewerId, usize>,
     len: usize,
@@ -87,7 +87,7 @@ pub(super) struct Queue {
     blocked: BTreeSet<ViewerId>,
 }
 
-impl Queue {
+impl EditQueue {
     pub(super) fn len(&self) -> usize {
         self.len
     }

@@ -12,7 +12,7 @@ use crate::geometry::{ChunkMask, ChunkPos, RegionPos, RegionRect};
 use crate::hook::{Coverage, Route, SendEvent, SendHook, Snapshot, Verdict, ViewerId, sealed};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Source<'a> {
+pub enum ChunkSource<'a> {
     World(&'a Region, u8),
     Pushed(&'a Chunk),
 }
@@ -23,12 +23,12 @@ impl Snapshot for Chunk {
 }
 
 impl sealed::Load for Chunk {
-    type Source<'a> = Source<'a>;
+    type Source<'a> = ChunkSource<'a>;
 
-    fn load(source: Source<'_>) -> Self {
+    fn load(source: ChunkSource<'_>) -> Self {
         match source {
-            Source::World(region, index) => region.decode(index),
-            Source::Pushed(chunk) => chunk.clone(),
+            ChunkSource::World(region, index) => region.decode(index),
+            ChunkSource::Pushed(chunk) => chunk.clone(),
         }
     }
 }
@@ -88,11 +88,11 @@ impl Hooks {
         viewer: ViewerId,
         region: RegionPos,
         route: Route,
-    ) -> Option<Selection<'_>> {
+    ) -> Option<CoveringHooks<'_>> {
         self.selected.clear();
         self.selected.extend(self.all.iter().filter(|hook| covers(hook, viewer, region)).cloned());
         let (hooks, background) = (&self.selected[..], self.background);
-        (!hooks.is_empty()).then(|| Selection {
+        (!hooks.is_empty()).then(|| CoveringHooks {
             hooks,
             viewer,
             world: self.world.as_str(),
@@ -111,7 +111,11 @@ impl Hooks {
     ) -> Bytes {
         let mut entry = Vec::new();
         if let Some(selection) = self.select(viewer, region.pos(), route) {
-            selection.replace(region.pos().chunk(index), Source::World(region, index), &mut entry);
+            selection.replace(
+                region.pos().chunk(index),
+                ChunkSource::World(region, index),
+                &mut entry,
+            );
         }
         match entry.is_empty() {
             true => ServerPacket::Chunk(region.chunk(index)).to_bytes(),
@@ -122,16 +126,16 @@ impl Hooks {
     /// Appends the 0x0B entry that `viewer` gets for a pushed chunk.
     pub(super) fn write_pushed(&mut self, viewer: ViewerId, chunk: &Chunk, out: &mut Vec<u8>) {
         let selection = self.select(viewer, chunk.pos().region(), Route::Pushed);
-        if !selection
-            .is_some_and(|selection| selection.replace(chunk.pos(), Source::Pushed(chunk), out))
-        {
+        if !selection.is_some_and(|selection| {
+            selection.replace(chunk.pos(), ChunkSource::Pushed(chunk), out)
+        }) {
             wire::encode_entry(chunk, out);
         }
     }
 }
 
 /// The hooks that cover one viewer and one region.
-pub(crate) struct Selection<'a> {
+pub(crate) struct CoveringHooks<'a> {
     hooks: &'a [Arc<dyn SendHook<Chunk>>],
     viewer: ViewerId,
     world: &'a str,
@@ -139,13 +143,13 @@ pub(crate) struct Selection<'a> {
     background: Rgb,
 }
 
-impl Selection<'_> {
+impl CoveringHooks<'_> {
     /// Runs the hooks, and passes on what they made of the chunk. A panic cancels the send.
     #[inline(always)]
     fn judge<T>(
         &self,
         pos: ChunkPos,
-        source: Source<'_>,
+        source: ChunkSource<'_>,
         then: impl FnOnce(Verdict<'_, Chunk>) -> T,
     ) -> T {
         let mut event = SendEvent::new(self.viewer, self.world, pos, self.route, source);
@@ -157,7 +161,7 @@ impl Selection<'_> {
 
     /// Runs the hooks. If they change or cancel the chunk, appends its entry and returns true.
     #[inline(always)]
-    fn replace(&self, pos: ChunkPos, source: Source<'_>, out: &mut Vec<u8>) -> bool {
+    fn replace(&self, pos: ChunkPos, source: ChunkSource<'_>, out: &mut Vec<u8>) -> bool {
         self.judge(pos, source, |verdict| {
             match verdict {
                 Verdict::Unchanged => return false,
@@ -185,7 +189,7 @@ impl Selection<'_> {
             let round = left.first((cap - out.len()) / MAX_ENTRY_BYTES);
             let mut untouched = round;
             round.iter().for_each(|index| {
-                if self.replace(region.pos().chunk(index), Source::World(region, index), out) {
+                if self.replace(region.pos().chunk(index), ChunkSource::World(region, index), out) {
                     untouched.remove(index);
                 }
             });
@@ -200,7 +204,7 @@ impl Selection<'_> {
         let mut shown = region.clone();
         for index in 0..=u8::MAX {
             let pos = region.pos().chunk(index);
-            self.judge(pos, Source::World(region, index), |verdict| match verdict {
+            self.judge(pos, ChunkSource::World(region, index), |verdict| match verdict {
                 Verdict::Unchanged => {}
                 Verdict::Changed(chunk) => {
                     let mut placed = Chunk::new(pos, *chunk.pixels());
@@ -217,7 +221,7 @@ impl Selection<'_> {
     pub(crate) fn tile(&self, region: &Region) -> LodTile {
         let mut tile = region.tile();
         for index in 0..=u8::MAX {
-            self.judge(region.pos().chunk(index), Source::World(region, index), |verdict| {
+            self.judge(region.pos().chunk(index), ChunkSource::World(region, index), |verdict| {
                 match verdict {
                     Verdict::Unchanged => {}
                     Verdict::Changed(chunk) => tile.set(index, chunk.average()),

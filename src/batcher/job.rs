@@ -34,13 +34,13 @@ pub enum JobKind {
 #[must_use = "the Batcher waits for it"]
 pub struct Completion {
     pub(super) id: JobId,
-    pub(super) outcome: Outcome,
+    pub(super) outcome: JobResult,
     /// Whether the store is known to keep history.
     pub(super) has_history: bool,
 }
 
 #[derive(Debug)]
-pub(super) enum Outcome {
+pub(super) enum JobResult {
     Regions(Vec<Loaded<Region>>),
     Tiles(Vec<Loaded<LodTile>>),
     Saved(Result<(), StoreError>),
@@ -64,9 +64,9 @@ impl Job {
 
     pub(crate) fn run_by_ref(&self, store: &dyn RegionStore) -> Completion {
         let completion = self.complete(match &self.kind {
-            JobKind::LoadRegions(positions) => Outcome::Regions(store.load_regions(positions)),
-            JobKind::LoadTiles(positions) => Outcome::Tiles(store.load_tiles(positions)),
-            JobKind::Save(updates) => Outcome::Saved(store.save(updates)),
+            JobKind::LoadRegions(positions) => JobResult::Regions(store.load_regions(positions)),
+            JobKind::LoadTiles(positions) => JobResult::Tiles(store.load_tiles(positions)),
+            JobKind::Save(updates) => JobResult::Saved(store.save(updates)),
         });
         // No region is edited before one has been loaded.
         Completion {
@@ -77,17 +77,17 @@ impl Job {
 
     /// Completes a load of regions, with one result for each position, in order.
     pub fn regions_loaded(self, results: Vec<Loaded<Region>>) -> Completion {
-        self.complete(Outcome::Regions(results))
+        self.complete(JobResult::Regions(results))
     }
 
     /// Completes a load of tiles, with one result for each position, in order.
     pub fn tiles_loaded(self, results: Vec<Loaded<LodTile>>) -> Completion {
-        self.complete(Outcome::Tiles(results))
+        self.complete(JobResult::Tiles(results))
     }
 
     /// Completes a save that is now durable.
     pub fn saved(self) -> Completion {
-        self.complete(Outcome::Saved(Ok(())))
+        self.complete(JobResult::Saved(Ok(())))
     }
 
     /// Completes a job of any kind that failed as a whole.
@@ -95,25 +95,27 @@ impl Job {
         Completion { id: self.id, outcome: self.failure(error), has_history: false }
     }
 
-    fn failure(&self, error: StoreError) -> Outcome {
+    fn failure(&self, error: StoreError) -> JobResult {
         match &self.kind {
-            JobKind::LoadRegions(positions) => Outcome::Regions(vec![Err(error); positions.len()]),
-            JobKind::LoadTiles(positions) => Outcome::Tiles(vec![Err(error); positions.len()]),
-            JobKind::Save(_) => Outcome::Saved(Err(error)),
+            JobKind::LoadRegions(positions) => {
+                JobResult::Regions(vec![Err(error); positions.len()])
+            }
+            JobKind::LoadTiles(positions) => JobResult::Tiles(vec![Err(error); positions.len()]),
+            JobKind::Save(_) => JobResult::Saved(Err(error)),
         }
     }
 
     /// Results that do not answer the job become errors, so that they are never served or saved.
-    fn complete(&self, outcome: Outcome) -> Completion {
+    fn complete(&self, outcome: JobResult) -> Completion {
         let fits = match (&self.kind, &outcome) {
-            (JobKind::LoadRegions(positions), Outcome::Regions(results)) => {
+            (JobKind::LoadRegions(positions), JobResult::Regions(results)) => {
                 let misplaced = |(pos, result): (&_, &_)| matches!(result, &Ok(Some(ref region)) if Region::pos(region) != *pos);
                 positions.len() == results.len() && !positions.iter().zip(results).any(misplaced)
             }
-            (JobKind::LoadTiles(positions), Outcome::Tiles(results)) => {
+            (JobKind::LoadTiles(positions), JobResult::Tiles(results)) => {
                 positions.len() == results.len()
             }
-            (JobKind::Save(_), Outcome::Saved(_)) => true,
+            (JobKind::Save(_), JobResult::Saved(_)) => true,
             _ => false,
         };
         let misfit = || {

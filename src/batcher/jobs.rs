@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::cache::Content;
-use super::job::{JobId, Outcome};
-use super::loads::{Landing, Layer};
+use super::cache::Cached;
+use super::job::{JobId, JobResult};
+use super::loads::{Landing, LoadKind};
 use super::scheduler::Demand;
 use super::{Batcher, CloseReason, Completion, Event, FlushId, Job};
 use crate::canvas::{LodTile, Region};
@@ -24,9 +24,9 @@ impl Batcher {
         let Self { loads, viewers, queued, reads, cache, hooks, .. } = self;
         let load =
             self.scheduler.next_load(Demand { loads, viewers, queued, reads, cache, hooks })?;
-        *match load.layer() {
-            Layer::Pixels => &mut self.counters.region_loads,
-            Layer::Tile => &mut self.counters.tile_loads,
+        *match load.kind() {
+            LoadKind::Pixels => &mut self.counters.region_loads,
+            LoadKind::Tile => &mut self.counters.tile_loads,
         } += load.len() as u64;
         Some(self.loads.launch(load))
     }
@@ -39,18 +39,18 @@ impl Batcher {
             self.list_edits_in_saves();
         }
         match outcome {
-            Outcome::Regions(results) => self.loaded(id, results, now, |pos, region| {
-                Content::Region(region.unwrap_or_else(|| Region::new(pos, background)))
+            JobResult::Regions(results) => self.loaded(id, results, now, |pos, region| {
+                Cached::Region(region.unwrap_or_else(|| Region::new(pos, background)))
             }),
-            Outcome::Tiles(results) => self.loaded(id, results, now, |_, tile| {
-                Content::Tile(Box::new(tile.unwrap_or_else(|| LodTile::filled(background))))
+            JobResult::Tiles(results) => self.loaded(id, results, now, |_, tile| {
+                Cached::Tile(Box::new(tile.unwrap_or_else(|| LodTile::filled(background))))
             }),
-            Outcome::Saved(result) if self.saves.is_in_flight(id) => {
+            JobResult::Saved(result) if self.saves.is_in_flight(id) => {
                 self.counters.saves += u64::from(result.is_ok());
                 self.counters.save_failures += u64::from(result.is_err());
                 self.events.extend(self.saves.end(result, &mut self.cache, now));
             }
-            Outcome::Saved(_) => {}
+            JobResult::Saved(_) => {}
         }
         self.advance_flushes();
         self.resume_editors();
@@ -74,30 +74,30 @@ impl Batcher {
         id: JobId,
         results: Vec<Loaded<T>>,
         now: Instant,
-        content: impl Fn(RegionPos, Option<T>) -> Content,
+        content: impl Fn(RegionPos, Option<T>) -> Cached,
     ) {
         let landing = self.loads.land(id, results, self.config.load_retry_timeout, now);
-        let Some(Landing { layer, sponsor, arrived, failed, errors }) = landing else { return };
+        let Some(Landing { kind, sponsor, arrived, failed, errors }) = landing else { return };
         self.counters.load_failures += errors;
         let positions: Vec<_> = arrived.iter().map(|&(pos, _)| pos).collect();
         arrived.into_iter().for_each(|(pos, value)| self.cache.insert(pos, content(pos, value)));
         self.scheduler.note_arrival();
         self.viewers
-            .wake_where(|viewer| viewer.arrive(layer, &positions) || sponsor == Some(viewer.id()));
-        for pos in positions.into_iter().filter(|_| layer == Layer::Pixels) {
+            .wake_where(|viewer| viewer.arrive(kind, &positions) || sponsor == Some(viewer.id()));
+        for pos in positions.into_iter().filter(|_| kind == LoadKind::Pixels) {
             self.apply_queued(pos, now);
             self.answer_reads(pos, None);
         }
-        failed.into_iter().for_each(|(pos, error)| self.give_up(layer, pos, error));
+        failed.into_iter().for_each(|(pos, error)| self.give_up(kind, pos, error));
     }
 
-    fn give_up(&mut self, layer: Layer, pos: RegionPos, error: StoreError) {
+    fn give_up(&mut self, kind: LoadKind, pos: RegionPos, error: StoreError) {
         self.events.push_back(Event::LoadFailed { region: pos, error: error.clone() });
-        let pixels = layer == Layer::Pixels;
+        let pixels = kind == LoadKind::Pixels;
         let mut let_down = if pixels { self.queued.readers(pos) } else { Vec::new() };
         self.viewers.wake_where(|viewer| {
-            let (id, awaits) = (viewer.id(), viewer.awaits(layer, pos));
-            let lost = awaits && viewer.give_up(layer, pos, || self.hooks.covers(id, pos));
+            let (id, awaits) = (viewer.id(), viewer.awaits(kind, pos));
+            let lost = awaits && viewer.give_up(kind, pos, || self.hooks.covers(id, pos));
             let_down.extend(lost.then_some(id));
             awaits
         });

@@ -10,12 +10,12 @@ use crate::hook::ViewerId;
 use crate::store::{Loaded, StoreError};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Layer {
+pub(super) enum LoadKind {
     Pixels,
     Tile,
 }
 
-impl Layer {
+impl LoadKind {
     pub(super) fn per_job(self) -> usize {
         match self {
             Self::Pixels => 16,
@@ -25,7 +25,7 @@ impl Layer {
 }
 
 pub(super) struct Load {
-    layer: Layer,
+    kind: LoadKind,
     positions: Vec<RegionPos>,
     /// Stays the same over retries.
     ticket: u64,
@@ -36,8 +36,8 @@ pub(super) struct Load {
 }
 
 impl Load {
-    pub(super) fn layer(&self) -> Layer {
-        self.layer
+    pub(super) fn kind(&self) -> LoadKind {
+        self.kind
     }
 
     pub(super) fn len(&self) -> usize {
@@ -49,13 +49,13 @@ impl Load {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.len() < self.layer.per_job()
+        self.len() < self.kind.per_job()
     }
 }
 
 /// What a load has come to. What is in neither list will be tried again, or is out of date.
 pub(super) struct Landing<T> {
-    pub(super) layer: Layer,
+    pub(super) kind: LoadKind,
     pub(super) sponsor: Option<ViewerId>,
     pub(super) arrived: Vec<(RegionPos, Option<T>)>,
     pub(super) failed: Vec<(RegionPos, StoreError)>,
@@ -66,7 +66,7 @@ pub(super) struct Landing<T> {
 #[derive(Default)]
 pub(super) struct Loads {
     /// The ticket of the load that is to bring each thing. A result without it is out of date.
-    tickets: Map<(Layer, RegionPos), u64>,
+    tickets: Map<(LoadKind, RegionPos), u64>,
     next_ticket: u64,
     in_flight: Vec<(JobId, Load)>,
     backing_off: Vec<(Instant, Load)>,
@@ -91,31 +91,34 @@ impl Loads {
         self.in_flight.iter().filter(|(_, load)| load.sponsor == Some(sponsor)).count()
     }
 
-    pub(super) fn begin(&mut self, layer: Layer, sponsor: Option<ViewerId>) -> Load {
+    pub(super) fn begin(&mut self, kind: LoadKind, sponsor: Option<ViewerId>) -> Load {
         self.next_ticket += 1;
         let (positions, ticket) = (Vec::new(), self.next_ticket);
-        Load { layer, positions, ticket, sponsor, failures: 0, failing_since: None }
+        Load { kind, positions, ticket, sponsor, failures: 0, failing_since: None }
     }
 
     /// Adds `pos` to `load`, unless another load is bringing it.
     pub(super) fn claim(&mut self, load: &mut Load, pos: RegionPos) {
-        self.tickets.entry((load.layer, pos)).or_insert_with(|| {
+        self.tickets.entry((load.kind, pos)).or_insert_with(|| {
             load.positions.push(pos);
             load.ticket
         });
     }
 
     fn holds(&self, load: &Load, pos: RegionPos) -> bool {
-        self.tickets.get(&(load.layer, pos)) == Some(&load.ticket)
+        self.tickets.get(&(load.kind, pos)) == Some(&load.ticket)
     }
 
     /// A failed load whose time has come again, less what nobody `awaits` any more.
-    pub(super) fn next_retry(&mut self, awaits: impl Fn(Layer, RegionPos) -> bool) -> Option<Load> {
+    pub(super) fn next_retry(
+        &mut self,
+        awaits: impl Fn(LoadKind, RegionPos) -> bool,
+    ) -> Option<Load> {
         while let Some(mut load) = self.retries.pop_front() {
             for pos in std::mem::take(&mut load.positions) {
                 match self.holds(&load, pos) {
-                    true if awaits(load.layer, pos) => load.positions.push(pos),
-                    true => _ = self.tickets.remove(&(load.layer, pos)),
+                    true if awaits(load.kind, pos) => load.positions.push(pos),
+                    true => _ = self.tickets.remove(&(load.kind, pos)),
                     false => {}
                 }
             }
@@ -127,9 +130,9 @@ impl Loads {
     }
 
     pub(super) fn launch(&mut self, load: Load) -> Job {
-        let job = Job::new(match load.layer {
-            Layer::Pixels => JobKind::LoadRegions(load.positions.clone()),
-            Layer::Tile => JobKind::LoadTiles(load.positions.clone()),
+        let job = Job::new(match load.kind {
+            LoadKind::Pixels => JobKind::LoadRegions(load.positions.clone()),
+            LoadKind::Tile => JobKind::LoadTiles(load.positions.clone()),
         });
         self.in_flight.push((job.id, load));
         job
@@ -145,9 +148,8 @@ impl Loads {
     ) -> Option<Landing<T>> {
         let (_, mut load) = self.in_flight.extract_if(.., |(job, _)| *job == id).next()?;
         let failing_for = now.saturating_duration_since(*load.failing_since.get_or_insert(now));
-        let (layer, sponsor, arrived) =
-            (load.layer, load.sponsor, Vec::with_capacity(results.len()));
-        let mut landing = Landing { layer, sponsor, arrived, failed: Vec::new(), errors: 0 };
+        let (kind, sponsor, arrived) = (load.kind, load.sponsor, Vec::with_capacity(results.len()));
+        let mut landing = Landing { kind, sponsor, arrived, failed: Vec::new(), errors: 0 };
         for (pos, result) in std::mem::take(&mut load.positions).into_iter().zip(results) {
             if !self.holds(&load, pos) {
                 continue;
@@ -156,7 +158,7 @@ impl Loads {
             match result {
                 Ok(value) => {
                     // The region may be edited, saved and evicted before a load of its tile ends.
-                    self.tickets.remove(&(Layer::Tile, pos));
+                    self.tickets.remove(&(LoadKind::Tile, pos));
                     landing.arrived.push((pos, value));
                 }
                 Err(error) if error.is_transient() && failing_for < patience => {
@@ -165,7 +167,7 @@ impl Loads {
                 }
                 Err(error) => landing.failed.push((pos, error)),
             }
-            self.tickets.remove(&(layer, pos));
+            self.tickets.remove(&(kind, pos));
         }
         if !load.is_empty() {
             (load.sponsor, load.failures) = (None, load.failures.saturating_add(1));

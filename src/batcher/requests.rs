@@ -1,6 +1,6 @@
 //! Turning requests into wants.
 
-use super::viewer::{Focus, Stage};
+use super::viewer::{Focus, Readiness};
 use super::{Batcher, Map, RequestError};
 use crate::codec::MAX_LOD_REQUEST_REGIONS;
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos, RegionRect};
@@ -75,10 +75,10 @@ impl Batcher {
 }
 
 impl super::Stats {
-    fn count_lookup(&mut self, cached: bool) -> Stage {
+    fn count_lookup(&mut self, cached: bool) -> Readiness {
         self.cache_hits += u64::from(cached);
         self.cache_misses += u64::from(!cached);
-        if cached { Stage::Ready } else { Stage::Cold }
+        if cached { Readiness::Ready } else { Readiness::Cold }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::cache::Cache;
-use super::edits::Queue;
+use super::edits::EditQueue;
 use super::job::JobId;
 use super::{Event, FlushId, Job, JobKind, Refusal, backoff};
 use crate::store::StoreError;
@@ -152,7 +152,7 @@ impl Saves {
 
     pub(super) fn advance_flushes(
         &mut self,
-        queued: &Queue,
+        queued: &EditQueue,
         cache: &Cache,
         events: &mut VecDeque<Event>,
     ) {

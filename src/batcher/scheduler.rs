@@ -1,9 +1,9 @@
 //! Which load starts next. The host's edits and reads, the viewers, and retries take turns.
 
 use super::cache::Cache;
-use super::edits::Queue;
+use super::edits::EditQueue;
 use super::hooks::Hooks;
-use super::loads::{Layer, Load, Loads};
+use super::loads::{Load, LoadKind, Loads};
 use super::reads::Reads;
 use super::viewers::Viewers;
 
@@ -21,7 +21,7 @@ pub(super) struct Scheduler {
 pub(super) struct Demand<'a> {
     pub(super) loads: &'a mut Loads,
     pub(super) viewers: &'a mut Viewers,
-    pub(super) queued: &'a mut Queue,
+    pub(super) queued: &'a mut EditQueue,
     pub(super) reads: &'a mut Reads,
     pub(super) cache: &'a Cache,
     pub(super) hooks: &'a Hooks,
@@ -59,7 +59,7 @@ impl Scheduler {
 
 impl Demand<'_> {
     fn for_host(&mut self) -> Option<Load> {
-        let mut load = self.loads.begin(Layer::Pixels, None);
+        let mut load = self.loads.begin(LoadKind::Pixels, None);
         while load.has_room()
             && let Some(pos) = self.queued.next_to_load().or_else(|| self.reads.next_to_load())
         {
@@ -89,10 +89,10 @@ impl Demand<'_> {
     }
 
     fn again(&mut self) -> Option<Load> {
-        self.loads.next_retry(|layer, pos| {
+        self.loads.next_retry(|kind, pos| {
             self.queued.awaits(pos)
                 || self.reads.awaits(pos)
-                || self.viewers.iter().any(|viewer| viewer.awaits(layer, pos))
+                || self.viewers.iter().any(|viewer| viewer.awaits(kind, pos))
         })
     }
 }

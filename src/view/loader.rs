@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::time::Instant;
 
-use super::layer::{Layer, Order};
+use super::level::{DetailLevel, Order};
 use super::pace::Pace;
 use super::rings::{Bounds, Cell};
 use super::{Detail, ViewConfig, ViewError};
@@ -32,8 +32,8 @@ const TILES_ONLY_ZOOM: f64 = 0.125;
 #[derive(Debug)]
 pub struct ViewLoader {
     config: ViewConfig,
-    chunks: Layer<Chunk>,
-    tiles: Layer<LodTile>,
+    chunks: DetailLevel<Chunk>,
+    tiles: DetailLevel<LodTile>,
     /// The chunk in the middle of the view.
     middle: Cell,
     pace: Pace,
@@ -51,7 +51,7 @@ impl ViewLoader {
     /// A loader that holds nothing and wants nothing.
     pub fn new(config: ViewConfig) -> Self {
         let pace = Pace::new(config.region_rate);
-        let (chunks, tiles) = (Layer::new(), Layer::new());
+        let (chunks, tiles) = (DetailLevel::new(), DetailLevel::new());
         Self { config, chunks, tiles, middle: (0, 0), pace, paused: false }
     }
 
@@ -307,7 +307,7 @@ fn by_region(chunks: Bounds) -> Order {
 }
 
 #[inline]
-fn update_tile(tiles: &mut Layer<LodTile>, chunk: &Chunk) {
+fn update_tile(tiles: &mut DetailLevel<LodTile>, chunk: &Chunk) {
     let region = chunk.pos().region();
     if let Some(tile) = tiles.get_mut((region.x(), region.y())) {
         tile.set(chunk.pos().index(), chunk.average());

@@ -29,7 +29,7 @@
 //! ```
 
 mod config;
-mod layer;
+mod level;
 mod loader;
 mod pace;
 mod rings;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::batcher::announcements::{Announcement, Log};
+use crate::batcher::announcements::{Announcement, AnnouncementLog};
 use crate::codec::PixelUpdate;
 
 /// Past this, a viewer that lags gets whole chunks again in place of its own announcements.
@@ -29,7 +29,7 @@ pub(super) struct OwnFeed {
 impl Feed {
     /// All announcements numbered below this have been sent, or made up for.
     #[inline]
-    pub(super) fn place(&self, log: &Log) -> u64 {
+    pub(super) fn place(&self, log: &AnnouncementLog) -> u64 {
         match self {
             Self::Shared(place) => *place,
             Self::Own(own) => own.queue.front().map_or(log.end(), |&(number, _)| number),

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::feed::Feed;
 use super::{Focus, Viewer};
 use crate::batcher::BatcherConfig;
-use crate::batcher::announcements::{Announcement, Log};
+use crate::batcher::announcements::{Announcement, AnnouncementLog};
 use crate::batcher::hooks::Hooks;
 use crate::batcher::stamps::Stamps;
 use crate::codec::PixelUpdate;
@@ -16,14 +16,14 @@ const MAX_UNHELD_STALE_REGIONS: usize = 1024;
 
 impl Viewer {
     /// The number of its next announcement.
-    pub(in crate::batcher) fn place(&self, log: &Log) -> u64 {
+    pub(in crate::batcher) fn place(&self, log: &AnnouncementLog) -> u64 {
         self.feed.place(log)
     }
 
     /// Takes its next announcement, and returns what to send of it. At the end this returns `None`,
     /// and for one that is hooked entirely, `Some(None)`.
     #[inline]
-    pub(super) fn hear(&mut self, log: &Log, hooks: &Hooks) -> Option<Option<Bytes>> {
+    pub(super) fn hear(&mut self, log: &AnnouncementLog, hooks: &Hooks) -> Option<Option<Bytes>> {
         match &mut self.feed {
             Feed::Shared(place) => {
                 let announcement = log.get(*place)?;
@@ -35,7 +35,7 @@ impl Viewer {
     }
 
     /// Passes over the log's announcements before `end`, and makes up for them.
-    pub(in crate::batcher) fn skip_to(&mut self, end: u64, log: &Log) {
+    pub(in crate::batcher) fn skip_to(&mut self, end: u64, log: &AnnouncementLog) {
         if let Feed::Shared(place) = &mut self.feed {
             let missed = std::mem::replace(place, end.max(*place))..end;
             missed.filter_map(|number| log.get(number)).for_each(|missed| missed.miss(self));
@@ -75,7 +75,7 @@ impl Viewer {
         focus: Focus,
         on: RegionRect,
         stamps: (&mut Stamps, usize),
-        log: &Log,
+        log: &AnnouncementLog,
     ) -> bool {
         self.holdings.focus(focus, on, stamps, |pos, mask| {
             self.stale.excuse(pos, mask);
@@ -84,7 +84,7 @@ impl Viewer {
     }
 
     /// Notes that its next announcement has an edit of its own in a chunk that is not live.
-    pub(in crate::batcher) fn note_edit_out_of_sight(&mut self, log: &Log) {
+    pub(in crate::batcher) fn note_edit_out_of_sight(&mut self, log: &AnnouncementLog) {
         self.feed.note_gap(log.end() + 1);
     }
 

@@ -7,7 +7,7 @@ use crate::geometry::RegionPos;
 
 /// Where a wanted region stands. Wants pin nothing, so a ready one may turn out to be evicted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::batcher) enum Stage {
+pub(in crate::batcher) enum Readiness {
     Ready,
     Cold,
     Loading,
@@ -16,7 +16,7 @@ pub(in crate::batcher) enum Stage {
 struct Place<T> {
     value: T,
     order: u64,
-    stage: Stage,
+    stage: Readiness,
 }
 
 /// `T` is what is wanted of each region. Most lines are empty, and then they are one word, which a
@@ -40,7 +40,7 @@ impl<T: Copy + Default> Line<T> {
 
     #[inline]
     pub(super) fn ready_len(&self) -> usize {
-        self.0.as_ref().map_or(0, |places| places.stages[Stage::Ready as usize].len())
+        self.0.as_ref().map_or(0, |places| places.stages[Readiness::Ready as usize].len())
     }
 
     #[inline]
@@ -54,7 +54,7 @@ impl<T: Copy + Default> Line<T> {
     }
 
     /// A region that is new to the line starts at `stage`.
-    pub(super) fn enter(&mut self, pos: RegionPos, stage: Stage) -> &mut T {
+    pub(super) fn enter(&mut self, pos: RegionPos, stage: Readiness) -> &mut T {
         let Places { all, stages, next_order } = &mut **self.0.get_or_insert_default();
         let place = all.entry(pos).or_insert_with(|| {
             *next_order += 1;
@@ -75,7 +75,7 @@ impl<T: Copy + Default> Line<T> {
     }
 
     /// Moves a region to `stage`, and returns whether it is in the line at all.
-    pub(super) fn set_stage(&mut self, pos: RegionPos, stage: Stage) -> bool {
+    pub(super) fn set_stage(&mut self, pos: RegionPos, stage: Readiness) -> bool {
         let Some(places) = &mut self.0 else { return false };
         let Some(place) = places.all.get_mut(&pos) else { return false };
         if let Some(old) = places.stages.get_mut(place.stage as usize) {
@@ -92,23 +92,23 @@ impl<T: Copy + Default> Line<T> {
     #[inline]
     pub(super) fn arrive(&mut self, regions: &[RegionPos]) -> bool {
         self.len() > self.ready_len()
-            && regions.iter().filter(|&&pos| self.set_stage(pos, Stage::Ready)).count() > 0
+            && regions.iter().filter(|&&pos| self.set_stage(pos, Readiness::Ready)).count() > 0
     }
 
     /// The ready or the cold regions, in the order asked.
-    pub(super) fn iter(&self, stage: Stage) -> impl Iterator<Item = (RegionPos, T)> {
+    pub(super) fn iter(&self, stage: Readiness) -> impl Iterator<Item = (RegionPos, T)> {
         self.0.iter().flat_map(move |places| {
             places.stages[stage as usize].values().map(|pos| (*pos, places.all[pos].value))
         })
     }
 
     #[inline]
-    pub(super) fn first(&self, stage: Stage) -> Option<RegionPos> {
+    pub(super) fn first(&self, stage: Readiness) -> Option<RegionPos> {
         self.0.as_ref()?.stages[stage as usize].first_key_value().map(|(_, &pos)| pos)
     }
 
     #[inline]
-    pub(super) fn has(&self, stage: Stage) -> bool {
+    pub(super) fn has(&self, stage: Readiness) -> bool {
         self.0.as_ref().is_some_and(|places| !places.stages[stage as usize].is_empty())
     }
 }

@@ -1,9 +1,9 @@
 //! A viewer's wants on their way from the store.
 
 use super::Viewer;
-use super::line::{Line, Stage};
+use super::line::{Line, Readiness};
 use crate::batcher::cache::Cache;
-use crate::batcher::loads::{Layer, Load, Loads};
+use crate::batcher::loads::{Load, LoadKind, Loads};
 use crate::geometry::{ChunkMask, RegionPos};
 
 /// Loading further ahead of a viewer's socket than this many jobs would only churn the cache.
@@ -12,13 +12,13 @@ const JOBS_AHEAD: usize = 2;
 impl Viewer {
     #[inline]
     pub(in crate::batcher) fn needs_load(&self) -> bool {
-        let cold = Stage::Cold;
+        let cold = Readiness::Cold;
         self.chunks.line().has(cold) || self.stale.line().has(cold) || self.tiles.has(cold)
     }
 
-    pub(in crate::batcher) fn awaits(&self, layer: Layer, pos: RegionPos) -> bool {
+    pub(in crate::batcher) fn awaits(&self, kind: LoadKind, pos: RegionPos) -> bool {
         self.tiles.get(pos).is_some()
-            || layer == Layer::Pixels
+            || kind == LoadKind::Pixels
                 && self.chunks.line().get(pos).or(self.stale.line().get(pos)).is_some()
     }
 
@@ -32,25 +32,25 @@ impl Viewer {
     ) -> (Load, bool) {
         let mut warmed = false;
         loop {
-            let cold_tile = self.tiles.first(Stage::Cold);
+            let cold_tile = self.tiles.first(Readiness::Cold);
             // A hook may have stopped covering a tile that was cached all along.
             if let Some(pos) =
                 cold_tile.filter(|&pos| !needs_pixels(pos) && cache.get(pos).is_some())
             {
-                warmed |= self.tiles.set_stage(pos, Stage::Ready);
+                warmed |= self.tiles.set_stage(pos, Readiness::Ready);
                 continue;
             }
-            let mut load = loads.begin(Layer::Tile, Some(self.id));
+            let mut load = loads.begin(LoadKind::Tile, Some(self.id));
             fill(loads, &mut load, &mut self.tiles, |pos| {
                 !needs_pixels(pos) && cache.get(pos).is_none()
             });
             if load.is_empty() {
-                load = loads.begin(Layer::Pixels, Some(self.id));
+                load = loads.begin(LoadKind::Pixels, Some(self.id));
                 fill(loads, &mut load, &mut self.tiles, &needs_pixels);
                 fill(loads, &mut load, self.chunks.line_mut(), |_| true);
                 fill(loads, &mut load, self.stale.line_mut(), |_| true);
             }
-            if !load.is_empty() || self.tiles.first(Stage::Cold) == cold_tile {
+            if !load.is_empty() || self.tiles.first(Readiness::Cold) == cold_tile {
                 return (load, warmed);
             }
         }
@@ -58,24 +58,24 @@ impl Viewer {
 
     /// Notes that regions or their tiles have loaded, and returns whether it wanted any.
     #[inline]
-    pub(in crate::batcher) fn arrive(&mut self, layer: Layer, regions: &[RegionPos]) -> bool {
+    pub(in crate::batcher) fn arrive(&mut self, kind: LoadKind, regions: &[RegionPos]) -> bool {
         self.tiles.arrive(regions)
-            | (layer == Layer::Pixels
+            | (kind == LoadKind::Pixels
                 && self.chunks.line_mut().arrive(regions) | self.stale.line_mut().arrive(regions))
     }
 
     /// Stops awaiting what could not be loaded, and returns whether it has lost anything by that.
-    /// A tile may still be had from the other layer, unless `is_hooked` decides otherwise.
+    /// A tile may still be had from the other kind of load, unless `is_hooked` decides otherwise.
     pub(in crate::batcher) fn give_up(
         &mut self,
-        layer: Layer,
+        kind: LoadKind,
         pos: RegionPos,
         is_hooked: impl FnOnce() -> bool,
     ) -> bool {
-        let pixels = layer == Layer::Pixels;
+        let pixels = kind == LoadKind::Pixels;
         let lost_chunks =
             pixels && self.chunks.remove(pos, ChunkMask::FULL) | self.stale.give_up(pos);
-        let lost_tile = self.tiles.set_stage(pos, Stage::Ready) && pixels == is_hooked();
+        let lost_tile = self.tiles.set_stage(pos, Readiness::Ready) && pixels == is_hooked();
         if lost_tile {
             self.tiles.remove(pos);
         }
@@ -91,10 +91,10 @@ fn fill<T: Copy + Default>(
     belong: impl Fn(RegionPos) -> bool,
 ) {
     while load.has_room()
-        && line.ready_len() < JOBS_AHEAD * load.layer().per_job()
-        && let Some(pos) = line.first(Stage::Cold).filter(|&pos| belong(pos))
+        && line.ready_len() < JOBS_AHEAD * load.kind().per_job()
+        && let Some(pos) = line.first(Readiness::Cold).filter(|&pos| belong(pos))
     {
-        line.set_stage(pos, Stage::Loading);
+        line.set_stage(pos, Readiness::Loading);
         loads.claim(load, pos);
     }
 }

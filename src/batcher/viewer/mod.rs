@@ -13,7 +13,7 @@ mod wants;
 mod window;
 
 pub(super) use holdings::{Focus, Holdings};
-pub(super) use line::Stage;
+pub(super) use line::Readiness;
 pub(super) use replies::Sources;
 
 use feed::Feed;
@@ -135,7 +135,7 @@ impl Viewer {
         &mut self,
         masks: &[(RegionPos, ChunkMask)],
         batched: bool,
-        mut stage: impl FnMut(RegionPos) -> Stage,
+        mut stage: impl FnMut(RegionPos) -> Readiness,
     ) {
         for &(pos, mask) in masks {
             self.chunks.add(pos, mask, stage(pos));
@@ -157,7 +157,7 @@ impl Viewer {
     pub(super) fn want_tiles(
         &mut self,
         area: RegionRect,
-        mut stage: impl FnMut(RegionPos) -> Stage,
+        mut stage: impl FnMut(RegionPos) -> Readiness,
     ) {
         area.iter().for_each(|pos| _ = self.tiles.enter(pos, stage(pos)));
         self.holdings.add_tiles(area);
@@ -220,7 +220,7 @@ impl Viewer {
             return false;
         };
         chunks.into_iter().for_each(|(pos, mask)| self.stale.excuse(pos, mask));
-        tiles.into_iter().for_each(|pos| _ = self.tiles.enter(pos, Stage::Ready));
+        tiles.into_iter().for_each(|pos| _ = self.tiles.enter(pos, Readiness::Ready));
         true
     }
 }

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 
 use super::Viewer;
-use super::line::Stage;
-use crate::batcher::announcements::{Log, pixels_message, pixels_per_message};
-use crate::batcher::cache::{Cache, Content};
-use crate::batcher::edits::Queue;
+use super::line::Readiness;
+use crate::batcher::announcements::{AnnouncementLog, pixels_message, pixels_per_message};
+use crate::batcher::cache::{Cache, Cached};
+use crate::batcher::edits::EditQueue;
 use crate::batcher::hooks::Hooks;
 use crate::canvas::Region;
 use crate::codec::server::{
@@ -23,8 +23,8 @@ const MAX_HOOKED_TILES: usize = 64;
 pub(in crate::batcher) struct Sources<'a> {
     pub(in crate::batcher) cache: &'a mut Cache,
     pub(in crate::batcher) hooks: &'a mut Hooks,
-    pub(in crate::batcher) queued: &'a Queue,
-    pub(in crate::batcher) log: &'a Log,
+    pub(in crate::batcher) queued: &'a EditQueue,
+    pub(in crate::batcher) log: &'a AnnouncementLog,
     pub(in crate::batcher) cap: usize,
 }
 
@@ -75,7 +75,7 @@ impl Sources<'_> {
         let wants = &mut viewer.chunks;
         wants.first_cached(self.cache)?;
         let mut size = LIST_HEADER_BYTES;
-        for (pos, mask) in wants.line().iter(Stage::Ready) {
+        for (pos, mask) in wants.line().iter(Readiness::Ready) {
             size += self.cache.region(pos).map_or(0, |region| region.entry_bytes(mask));
             if size >= self.cap {
                 break;
@@ -107,26 +107,26 @@ impl Sources<'_> {
     fn tiles(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
         let (id, wants) = (viewer.id, &mut viewer.tiles);
         let room = (self.cap.min(MAX_LOD_MESSAGE_BYTES) - LIST_HEADER_BYTES) / TILE_BYTES;
-        wants.has(Stage::Ready).then_some(())?;
+        wants.has(Readiness::Ready).then_some(())?;
         let mut message =
             start_list(LOD_TILES, LIST_HEADER_BYTES + TILE_BYTES * room.min(wants.ready_len()));
         let (mut count, mut hooked) = (0, 0);
         while count < room
             && hooked < MAX_HOOKED_TILES
-            && let Some(pos) = wants.first(Stage::Ready)
+            && let Some(pos) = wants.first(Readiness::Ready)
         {
             let mut write = |colors: &_| write_tile(TileRef { pos, colors }, &mut message);
             match (self.cache.touch(pos), self.hooks.select(id, pos, Route::Tile)) {
-                (Some(Content::Region(region)), Some(hooks)) => {
+                (Some(Cached::Region(region)), Some(hooks)) => {
                     hooked += 1;
                     write(hooks.tile(region).as_bytes());
                 }
-                (Some(Content::Region(region)), None) => write(region.tile().as_bytes()),
-                (Some(Content::Tile(tile)), None) if !self.queued.awaits(pos) => {
+                (Some(Cached::Region(region)), None) => write(region.tile().as_bytes()),
+                (Some(Cached::Tile(tile)), None) if !self.queued.awaits(pos) => {
                     write(tile.as_bytes())
                 }
                 _ => {
-                    wants.set_stage(pos, Stage::Cold);
+                    wants.set_stage(pos, Readiness::Cold);
                     continue;
                 }
             }

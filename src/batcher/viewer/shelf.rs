@@ -14,14 +14,14 @@ const KEPT_REGIONS: i32 = 16;
 #[derive(Default)]
 pub(super) struct Shelf {
     /// By position.
-    entries: Vec<Entry>,
+    entries: Vec<ShelvedRegion>,
     /// The masks of some of the entries that are not rectangles. The rest stand for the whole of theirs.
     exact: Map<RegionPos, ChunkMask>,
     forgotten: Option<Box<Forgotten>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct ShelvedRegion {
     /// The region's y and x, each above the index of a corner.
     packed: [i32; 2],
     /// The owner's own.
@@ -35,7 +35,7 @@ struct Forgotten {
     stamp: u32,
 }
 
-impl Entry {
+impl ShelvedRegion {
     #[inline]
     fn key(self) -> [i32; 2] {
         self.packed.map(|packed| packed >> 8)
@@ -59,7 +59,7 @@ impl Forgotten {
         [hash % FORGOTTEN_BITS, (hash >> 16) % FORGOTTEN_BITS]
     }
 
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: ShelvedRegion) {
         Self::places(entry.pos()).iter().for_each(|bit| self.bits[bit / 64] |= 1 << (bit % 64));
         self.stamp = self.stamp.min(entry.stamp);
     }
@@ -85,7 +85,7 @@ impl Shelf {
     }
 
     #[inline]
-    pub(super) fn mask_of(&self, entry: Entry) -> ChunkMask {
+    pub(super) fn mask_of(&self, entry: ShelvedRegion) -> ChunkMask {
         self.exact.get(&entry.pos()).copied().unwrap_or_else(|| entry.corners().mask())
     }
 
@@ -133,7 +133,7 @@ impl Shelf {
                         (self.entries.len() / 2 + 4).min(limit - self.entries.len()),
                     );
                 }
-                self.entries.insert(at, Entry { packed, stamp });
+                self.entries.insert(at, ShelvedRegion { packed, stamp });
             }
         }
         self.exact.remove(&pos);
@@ -146,7 +146,7 @@ impl Shelf {
     /// Frees at least half of the room.
     #[cold]
     fn forget(&mut self, latest: RegionPos, limit: usize) {
-        let is_near = |entry: &Entry| {
+        let is_near = |entry: &ShelvedRegion| {
             let [y, x] = entry.key();
             (x - latest.x()).abs().max((y - latest.y()).abs()) <= KEPT_REGIONS
         };
@@ -160,7 +160,7 @@ impl Shelf {
     }
 
     /// The listed regions.
-    pub(super) fn entries(&self) -> &[Entry] {
+    pub(super) fn entries(&self) -> &[ShelvedRegion] {
         &self.entries
     }
 
@@ -170,7 +170,7 @@ impl Shelf {
         before(area.min().y())..before(area.max().y() + 1)
     }
 
-    pub(super) fn entry_mut(&mut self, at: usize) -> &mut Entry {
+    pub(super) fn entry_mut(&mut self, at: usize) -> &mut ShelvedRegion {
         &mut self.entries[at]
     }
 

@@ -1,6 +1,6 @@
 //! Chunks to send a viewer again, because it has not heard of all their changes.
 
-use super::line::{Line, Stage};
+use super::line::{Line, Readiness};
 use super::wants::Wants;
 use crate::batcher::Map;
 use crate::batcher::cache::Cache;
@@ -36,7 +36,7 @@ impl StaleMarks {
     }
 
     pub(super) fn miss(&mut self, pos: ChunkPos) {
-        self.marks.add(pos.region(), ChunkMask::from(pos.index()), Stage::Ready);
+        self.marks.add(pos.region(), ChunkMask::from(pos.index()), Readiness::Ready);
     }
 
     pub(super) fn miss_own(&mut self, pos: PixelPos) {
@@ -47,7 +47,7 @@ impl StaleMarks {
     /// Marks chunks that do not count against the viewer. `mask` must not be empty.
     pub(super) fn excuse(&mut self, pos: RegionPos, mask: ChunkMask) {
         self.excused += (mask & !self.marks.mask(pos)).len();
-        self.marks.add(pos, mask, Stage::Ready);
+        self.marks.add(pos, mask, Readiness::Ready);
     }
 
     /// Removes the first chunk that is cached. It comes with the viewer's own pixels in it.

@@ -1,7 +1,7 @@
 //! Chunks that a viewer is to be sent: a mask for each region.
 
-use super::line::{Line, Stage};
-use crate::batcher::cache::{Cache, Content};
+use super::line::{Line, Readiness};
+use crate::batcher::cache::{Cache, Cached};
 use crate::canvas::Region;
 use crate::geometry::{ChunkMask, RegionPos};
 
@@ -31,7 +31,7 @@ impl Wants {
     }
 
     /// Adds to a region's mask, which must not be empty. A new region starts at `stage`.
-    pub(super) fn add(&mut self, pos: RegionPos, mask: ChunkMask, stage: Stage) {
+    pub(super) fn add(&mut self, pos: RegionPos, mask: ChunkMask, stage: Readiness) {
         let wanted = self.line.enter(pos, stage);
         self.chunks += (mask & !*wanted).len();
         *wanted |= mask;
@@ -55,9 +55,9 @@ impl Wants {
         cache: &'a mut Cache,
     ) -> Option<(&'a Region, ChunkMask)> {
         let pos = loop {
-            match self.line.first(Stage::Ready)? {
-                pos if matches!(cache.touch(pos), Some(Content::Region(_))) => break pos,
-                pos => self.line.set_stage(pos, Stage::Cold),
+            match self.line.first(Readiness::Ready)? {
+                pos if matches!(cache.touch(pos), Some(Cached::Region(_))) => break pos,
+                pos => self.line.set_stage(pos, Readiness::Cold),
             };
         };
         Some((cache.region(pos)?, self.mask(pos)))

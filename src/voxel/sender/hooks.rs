@@ -15,12 +15,12 @@ const MAX_RECENT: usize = 8;
 
 /// What an event may read.
 #[derive(Clone, Copy, Debug)]
-pub struct Source<'a> {
+pub struct ColumnSource<'a> {
     pub(super) column: &'a Column,
     pub(super) captured: i64,
     pub(super) columns: &'a HashMap<ColumnPos, Column>,
     pub(super) now: i64,
-    pub(super) reads: &'a Cell<Reads>,
+    pub(super) reads: &'a Cell<NeighbourReads>,
 }
 
 impl Snapshot for Column {
@@ -29,9 +29,9 @@ impl Snapshot for Column {
 }
 
 impl sealed::Load for Column {
-    type Source<'a> = Source<'a>;
+    type Source<'a> = ColumnSource<'a>;
 
-    fn load(source: Source<'_>) -> Self {
+    fn load(source: ColumnSource<'_>) -> Self {
         Self { time: source.captured, ..source.column.clone() }
     }
 }
@@ -46,8 +46,8 @@ impl SendEvent<'_, Column> {
     pub fn neighbour(&self, dx: i32, dz: i32) -> Result<Option<Column>, RangeError> {
         RangeError::check("dx", dx, -1, 1)?;
         RangeError::check("dz", dz, -1, 1)?;
-        let Source { columns, now, reads, .. } = self.source;
-        reads.set(Reads(reads.get().0 | Reads::bit(dx, dz)));
+        let ColumnSource { columns, now, reads, .. } = self.source;
+        reads.set(NeighbourReads(reads.get().0 | NeighbourReads::bit(dx, dz)));
         let column = self.pos().offset(dx, dz).and_then(|pos| columns.get(&pos));
         Ok(column.map(|column| Column { time: now, ..column.clone() }))
     }
@@ -55,9 +55,9 @@ impl SendEvent<'_, Column> {
 
 /// Which of the 3 x 3 columns around one the hooks have asked for.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Reads(u16);
+pub(super) struct NeighbourReads(u16);
 
-impl Reads {
+impl NeighbourReads {
     fn bit(dx: i32, dz: i32) -> u16 {
         1 << (4 + dx + 3 * dz)
     }
@@ -77,12 +77,12 @@ impl Reads {
 
 /// What the hooks made of a column.
 #[derive(Clone)]
-pub(super) struct Outcome {
+pub(super) struct HookedColumn {
     /// `None` if they cancelled it.
     pub(super) version: Option<Arc<Version>>,
-    pub(super) reads: Reads,
+    pub(super) reads: NeighbourReads,
     /// Keeps a group's entry in the cache alive.
-    _shared: Option<Arc<Outcome>>,
+    _shared: Option<Arc<HookedColumn>>,
 }
 
 /// The index of each covering hook, and the group that it names.
@@ -91,19 +91,19 @@ type GroupKey = [(usize, Option<u64>)];
 /// The versions of one column. Hooked ones last only while some viewer has them, which bounds the
 /// cache, and leaves nothing behind that a changed rule's resend could miss.
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct VersionCache {
     plain: Option<Arc<Version>>,
-    groups: HashMap<Box<GroupKey>, Weak<Outcome>>,
+    groups: HashMap<Box<GroupKey>, Weak<HookedColumn>>,
     recent: Vec<Weak<Version>>,
 }
 
-impl Cache {
+impl VersionCache {
     pub(super) fn column_changed(&mut self) {
         self.plain = None;
         self.forget_groups();
     }
 
-    pub(super) fn neighbour_changed(&mut self, read: Reads) {
+    pub(super) fn neighbour_changed(&mut self, read: NeighbourReads) {
         self.groups.retain(|_, shared| shared.upgrade().is_some_and(|it| !it.reads.includes(read)));
     }
 
@@ -147,7 +147,7 @@ impl Cache {
         self.plain.insert(plain).clone()
     }
 
-    fn share(&mut self, key: &GroupKey, outcome: &Outcome) -> Arc<Outcome> {
+    fn share(&mut self, key: &GroupKey, outcome: &HookedColumn) -> Arc<HookedColumn> {
         if self.groups.len() == self.groups.capacity() {
             self.groups.retain(|_, shared| shared.strong_count() > 0);
             self.groups.reserve(self.groups.len());
@@ -159,13 +159,13 @@ impl Cache {
 }
 
 #[derive(Default)]
-pub(super) struct Hooks {
+pub(super) struct ColumnHooks {
     hooks: Vec<Arc<dyn SendHook<Column>>>,
     /// Kept from send to send, so that asking the hooks allocates nothing.
     key: Vec<(usize, Option<u64>)>,
 }
 
-impl Hooks {
+impl ColumnHooks {
     pub(super) fn add(&mut self, hook: Arc<dyn SendHook<Column>>) {
         self.hooks.push(hook);
         self.key.reserve(self.hooks.len());
@@ -176,17 +176,17 @@ impl Hooks {
         &mut self,
         viewer: ViewerId,
         route: Route,
-        source: Source<'_>,
-        cache: &mut Cache,
-    ) -> Outcome {
-        let Source { column, reads, .. } = source;
+        source: ColumnSource<'_>,
+        cache: &mut VersionCache,
+    ) -> HookedColumn {
+        let ColumnSource { column, reads, .. } = source;
         let pos = column.pos;
         let covering = self.hooks.iter().enumerate().filter(|(_, hook)| hook.covers(viewer, pos));
         self.key.clear();
         self.key.extend(covering.map(|(index, hook)| (index, hook.group(viewer, pos))));
         let grouped = !self.key.is_empty() && self.key.iter().all(|(_, group)| group.is_some());
         if grouped && let Some(shared) = cache.groups.get(&*self.key).and_then(Weak::upgrade) {
-            return Outcome { _shared: Some(shared.clone()), ..Outcome::clone(&shared) };
+            return HookedColumn { _shared: Some(shared.clone()), ..HookedColumn::clone(&shared) };
         }
 
         let mut event = SendEvent::<Column>::new(viewer, &column.world, pos, route, source);
@@ -195,7 +195,7 @@ impl Hooks {
             Verdict::Changed(own) => Some(cache.version(own.sent_content(), own.continuous)),
             Verdict::Cancelled => None,
         };
-        let outcome = Outcome { version, reads: reads.get(), _shared: None };
-        Outcome { _shared: grouped.then(|| cache.share(&self.key, &outcome)), ..outcome }
+        let outcome = HookedColumn { version, reads: reads.get(), _shared: None };
+        HookedColumn { _shared: grouped.then(|| cache.share(&self.key, &outcome)), ..outcome }
     }
 }

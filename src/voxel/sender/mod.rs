@@ -23,7 +23,7 @@ use push::Pushed;
 pub use transmit::{ColumnEffect, Transmit};
 use turns::Turns;
 use viewer::Viewer;
-use world::World;
+use world::VoxelWorld;
 
 /// Holds one world's loaded columns, and works out the packets that keep each viewer up to date.
 ///
@@ -34,7 +34,7 @@ use world::World;
 ///
 /// A call about a viewer that is not there does nothing.
 pub struct Sender {
-    world: World,
+    world: VoxelWorld,
     viewers: BTreeMap<ViewerId, Viewer>,
     pushed: Pushed,
     /// Viewers whose outbox may have something to gain.
@@ -53,7 +53,7 @@ impl Sender {
     pub fn new(world: &str, config: SenderConfig) -> Result<Self, RangeError> {
         config.check()?;
         Ok(Self {
-            world: World::new(world.into(), config),
+            world: VoxelWorld::new(world.into(), config),
             viewers: BTreeMap::new(),
             pushed: Pushed::default(),
             to_plan: Turns::default(),
@@ -182,7 +182,7 @@ impl Sender {
         }
     }
 
-    fn with_viewer(&mut self, id: ViewerId, change: impl FnOnce(&mut Viewer, &World)) {
+    fn with_viewer(&mut self, id: ViewerId, change: impl FnOnce(&mut Viewer, &VoxelWorld)) {
         if let Some(viewer) = self.viewers.get_mut(&id) {
             change(viewer, &self.world);
             self.to_plan.push(id);

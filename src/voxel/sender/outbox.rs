@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::job::Piece;
 use super::version::Version;
-use super::world::World;
+use super::world::VoxelWorld;
 use super::{ColumnEffect, SenderConfig};
 use crate::voxel::codec::frame::{self, BulkRoom};
 use crate::voxel::codec::zlib::Deflated;
@@ -48,7 +48,13 @@ impl Outbox {
     }
 
     /// Sends the whole column, which loads or replaces it.
-    pub(super) fn whole(&mut self, touch: Touch, new: &Version, bulk: bool, world: &mut World) {
+    pub(super) fn whole(
+        &mut self,
+        touch: Touch,
+        new: &Version,
+        bulk: bool,
+        world: &mut VoxelWorld,
+    ) {
         let piece = new.whole(world.config.sky, &mut world.jobs);
         // A Chunk Data without sections would be an unload.
         let bulk = bulk || piece.layout.mask == 0;
@@ -63,7 +69,7 @@ impl Outbox {
         held: &Version,
         new: &Version,
         forced: u16,
-        world: &mut World,
+        world: &mut VoxelWorld,
     ) {
         if held.content.biomes != new.content.biomes {
             return self.whole((pos, ColumnEffect::Replaced), new, false, world);

@@ -7,7 +7,7 @@ use std::ops::RangeBounds;
 use foldhash::HashMap;
 
 use super::Sender;
-use super::hooks::Cache;
+use super::hooks::VersionCache;
 use crate::hook::ViewerId;
 use crate::voxel::codec::check_continuous;
 use crate::voxel::{Column, ColumnPos, EncodeError};
@@ -15,14 +15,14 @@ use crate::voxel::{Column, ColumnPos, EncodeError};
 /// The pushed versions that viewers still have, so that a snapshot which is pushed to one viewer
 /// after another is compressed once.
 #[derive(Default)]
-pub(super) struct Pushed(HashMap<ColumnPos, Cache>);
+pub(super) struct Pushed(HashMap<ColumnPos, VersionCache>);
 
 impl Pushed {
-    fn take(&mut self, pos: ColumnPos) -> Cache {
+    fn take(&mut self, pos: ColumnPos) -> VersionCache {
         self.0.remove(&pos).unwrap_or_default()
     }
 
-    fn put(&mut self, pos: ColumnPos, mut cache: Cache) {
+    fn put(&mut self, pos: ColumnPos, mut cache: VersionCache) {
         if self.0.len() == self.0.capacity() {
             self.0.retain(|_, cache| cache.is_in_use());
             self.0.reserve(self.0.len());

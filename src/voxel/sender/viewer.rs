@@ -10,11 +10,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::ColumnEffect::{Loaded, Replaced};
-use super::hooks::{Cache, Outcome, Reads};
+use super::hooks::{HookedColumn, NeighbourReads, VersionCache};
 use super::outbox::Outbox;
 use super::turns::Turns;
 use super::version::Version;
-use super::world::World;
+use super::world::VoxelWorld;
 use crate::hook::{Route, ViewerId};
 use crate::voxel::{Column, ColumnPos, ColumnRect};
 
@@ -31,7 +31,7 @@ struct Slot {
     /// What the client has once the outbox is empty.
     held: Option<Arc<Version>>,
     /// What the hooks last made of the world's column.
-    shown: Option<Outcome>,
+    shown: Option<HookedColumn>,
     due: Option<Due>,
     push: Option<Push>,
 }
@@ -58,7 +58,7 @@ impl Slot {
         viewer: ViewerId,
         pos: ColumnPos,
         first: Route,
-        world: &mut World,
+        world: &mut VoxelWorld,
     ) -> Option<Target> {
         let (due, latest) = (self.due.take()?, self.latest().cloned());
         let route = match (due, &latest) {
@@ -122,7 +122,7 @@ impl Viewer {
         (self.centre.distance_squared(pos), pos)
     }
 
-    pub(super) fn set_range(&mut self, centre: ColumnPos, radius: u32, world: &World) {
+    pub(super) fn set_range(&mut self, centre: ColumnPos, radius: u32, world: &VoxelWorld) {
         let range = ColumnRect::around(centre, radius);
         let old = self.range.replace(range);
         if (old, std::mem::replace(&mut self.centre, centre)) == (self.range, centre) {
@@ -141,7 +141,7 @@ impl Viewer {
         }
     }
 
-    fn mark(&mut self, pos: ColumnPos, due: Due, world: &World) {
+    fn mark(&mut self, pos: ColumnPos, due: Due, world: &VoxelWorld) {
         let load = self.by_distance(pos);
         if !world.columns().contains_key(&pos) {
             // What is left in the queues for it is passed over.
@@ -159,12 +159,12 @@ impl Viewer {
     }
 
     /// Notes that the world's column changed, came or went. Says whether that could matter.
-    pub(super) fn handle_change(&mut self, pos: ColumnPos, world: &World) -> bool {
+    pub(super) fn handle_change(&mut self, pos: ColumnPos, world: &VoxelWorld) -> bool {
         let mut matters = self.sees(pos);
         if matters {
             self.mark(pos, Due::Changed, world);
         }
-        for (neighbour, read) in Reads::around(pos) {
+        for (neighbour, read) in NeighbourReads::around(pos) {
             let shown = || self.slots.get(&neighbour)?.shown.as_ref();
             if self.sees(neighbour) && shown().is_some_and(|shown| shown.reads.includes(read)) {
                 self.mark(neighbour, Due::Changed, world);
@@ -174,7 +174,7 @@ impl Viewer {
         matters
     }
 
-    pub(super) fn resend(&mut self, area: ColumnRect, world: &World) {
+    pub(super) fn resend(&mut self, area: ColumnRect, world: &VoxelWorld) {
         let mut columns = area.select(&self.slots);
         columns.sort_unstable_by_key(|&pos| self.by_distance(pos));
         for pos in columns {
@@ -188,10 +188,10 @@ impl Viewer {
     pub(super) fn push(
         &mut self,
         column: &Column,
-        cache: &mut Cache,
+        cache: &mut VersionCache,
         bulk: bool,
-        world: &mut World,
-    ) -> Option<Outcome> {
+        world: &mut VoxelWorld,
+    ) -> Option<HookedColumn> {
         let pos = column.pos;
         let outcome = self.sees(pos).then(|| world.show_pushed(self.id, column, cache))?;
         let sent = outcome.version.as_ref()?;
@@ -216,7 +216,7 @@ impl Viewer {
     }
 
     /// Moves what is owed into the outbox, while that has room.
-    pub(super) fn plan(&mut self, world: &mut World) {
+    pub(super) fn plan(&mut self, world: &mut VoxelWorld) {
         while self.outbox.has_room(&world.config) {
             if let Some(pos) = self.unloads.pop_first() {
                 self.outbox.unload(pos);
@@ -231,7 +231,7 @@ impl Viewer {
     }
 
     /// Updates and loads take turns, so that neither starves the other.
-    fn plan_round(&mut self, world: &mut World) {
+    fn plan_round(&mut self, world: &mut VoxelWorld) {
         let share = world.config.max_bulk_columns;
         for _ in 0..share {
             let Some(pos) = self.updates.pop() else { break };
@@ -244,7 +244,7 @@ impl Viewer {
         }
     }
 
-    fn plan_due(&mut self, pos: ColumnPos, first: Route, world: &mut World) {
+    fn plan_due(&mut self, pos: ColumnPos, first: Route, world: &mut VoxelWorld) {
         let Some(slot) = self.slots.get_mut(&pos) else { return };
         let Some((new, forced)) = slot.refresh(self.id, pos, first, world) else { return };
         match slot.held.replace(new.clone()) {
@@ -253,7 +253,7 @@ impl Viewer {
         }
     }
 
-    fn plan_push(&mut self, pos: ColumnPos, world: &mut World) {
+    fn plan_push(&mut self, pos: ColumnPos, world: &mut VoxelWorld) {
         let Some(slot) = self.slots.get_mut(&pos) else { return };
         let Some(Push { version, sections, bulk }) = slot.push.take() else { return };
         match (slot.held.replace(version.clone()), sections) {

@@ -6,31 +6,31 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::SenderConfig;
-use super::hooks::{Cache, Hooks, Outcome, Reads, Source};
+use super::hooks::{ColumnHooks, ColumnSource, HookedColumn, NeighbourReads, VersionCache};
 use super::job::Jobs;
 use super::turns::Turns;
 use crate::hook::{Route, ViewerId};
 use crate::voxel::content::sections_in;
 use crate::voxel::{BlockChange, Column, ColumnPos, ColumnRect};
 
-pub(super) struct World {
+pub(super) struct VoxelWorld {
     pub(super) name: Arc<str>,
     pub(super) config: SenderConfig,
     pub(super) time: i64,
-    pub(super) hooks: Hooks,
+    pub(super) hooks: ColumnHooks,
     pub(super) jobs: Jobs,
     columns: HashMap<ColumnPos, Column>,
-    caches: HashMap<ColumnPos, Cache>,
+    caches: HashMap<ColumnPos, VersionCache>,
     changed: Turns<ColumnPos>,
 }
 
-impl World {
+impl VoxelWorld {
     pub(super) fn new(name: Arc<str>, config: SenderConfig) -> Self {
         Self {
             name,
             config,
             time: 0,
-            hooks: Hooks::default(),
+            hooks: ColumnHooks::default(),
             jobs: Jobs::default(),
             columns: HashMap::default(),
             caches: HashMap::default(),
@@ -88,8 +88,8 @@ impl World {
     /// all be taken before anything is shown.
     pub(super) fn pop_changed(&mut self) -> Option<ColumnPos> {
         let pos = self.changed.pop()?;
-        self.caches.entry(pos).and_modify(Cache::column_changed);
-        for (neighbour, read) in Reads::around(pos) {
+        self.caches.entry(pos).and_modify(VersionCache::column_changed);
+        for (neighbour, read) in NeighbourReads::around(pos) {
             self.caches.entry(neighbour).and_modify(|cache| cache.neighbour_changed(read));
         }
         Some(pos)
@@ -97,7 +97,7 @@ impl World {
 
     pub(super) fn forget_groups(&mut self, area: ColumnRect) {
         for pos in area.select(&self.caches) {
-            self.caches.entry(pos).and_modify(Cache::forget_groups);
+            self.caches.entry(pos).and_modify(VersionCache::forget_groups);
         }
     }
 
@@ -107,9 +107,10 @@ impl World {
         viewer: ViewerId,
         pos: ColumnPos,
         route: Route,
-    ) -> Option<(Outcome, &mut Cache)> {
+    ) -> Option<(HookedColumn, &mut VersionCache)> {
         let (columns, now, reads) = (&self.columns, self.time, &Cell::default());
-        let source = Source { column: columns.get(&pos)?, captured: now, columns, now, reads };
+        let source =
+            ColumnSource { column: columns.get(&pos)?, captured: now, columns, now, reads };
         let cache = self.caches.entry(pos).or_default();
         Some((self.hooks.run(viewer, route, source, cache), cache))
     }
@@ -119,10 +120,10 @@ impl World {
         &mut self,
         viewer: ViewerId,
         column: &Column,
-        cache: &mut Cache,
-    ) -> Outcome {
+        cache: &mut VersionCache,
+    ) -> HookedColumn {
         let (columns, now, reads) = (&self.columns, self.time, &Cell::default());
-        let source = Source { column, captured: column.time, columns, now, reads };
+        let source = ColumnSource { column, captured: column.time, columns, now, reads };
         self.hooks.run(viewer, Route::Pushed, source, cache)
     }
 }

@@ -9,7 +9,7 @@ use super::rings::{Bounds, Cell};
 pub(super) type Order = Box<dyn Iterator<Item = Cell> + Send + Sync>;
 
 /// One level of detail, chunks or tiles: which are wanted, awaited and held.
-pub(super) struct Layer<T> {
+pub(super) struct DetailLevel<T> {
     held: HashMap<Cell, Box<T>>,
     /// Covers all that is held. Most updates of a busy world lie outside, and cost no lookup.
     extent: Option<Bounds>,
@@ -21,7 +21,7 @@ pub(super) struct Layer<T> {
     missing: usize,
 }
 
-impl<T> Layer<T> {
+impl<T> DetailLevel<T> {
     pub(super) fn new() -> Self {
         Self {
             held: HashMap::default(),
@@ -114,9 +114,9 @@ impl<T> Layer<T> {
     }
 }
 
-impl<T> fmt::Debug for Layer<T> {
+impl<T> fmt::Debug for DetailLevel<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Layer")
+        f.debug_struct("DetailLevel")
             .field("wanted", &self.wanted)
             .field("held", &self.held.len())
             .field("awaited", &self.awaited.len())
