@@ -5,8 +5,6 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use super::hooks::Hooks;
-use super::viewer::Viewer;
 use crate::canvas::wire::CHUNK_OPCODE;
 use crate::codec::server::{PIXEL_UPDATE_BYTES, UPDATE_HEADER_BYTES};
 use crate::codec::{Codec, PixelUpdate, ServerPacket, WorldUpdate};
@@ -19,7 +17,7 @@ pub(super) struct Announcement {
 }
 
 #[derive(Clone)]
-enum Subject {
+pub(super) enum Subject {
     Chunk(ChunkPos),
     /// The regions that the pixels lie in, listed when a hook first needs them.
     Pixels(OnceCell<Vec<RegionPos>>),
@@ -35,6 +33,16 @@ impl Announcement {
         Self { message: pixels_message(pixels), subject: Subject::Pixels(OnceCell::new()) }
     }
 
+    #[inline]
+    pub(super) fn message(&self) -> Bytes {
+        self.message.clone()
+    }
+
+    #[inline]
+    pub(super) fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
     /// The chunk whose pixels it carries. A client can take it for the answer to a request.
     pub(super) fn whole_chunk(&self) -> Option<ChunkPos> {
         match self.subject {
@@ -43,59 +51,24 @@ impl Announcement {
         }
     }
 
-    /// Gives a viewer stale marks in its place.
-    pub(super) fn miss(&self, viewer: &mut Viewer) {
-        match self.subject {
-            Subject::Chunk(pos) => viewer.miss_chunk(pos),
-            Subject::Pixels(_) => self.pixels().for_each(|pixel| viewer.miss_pixel(pixel)),
-        }
-    }
-
     pub(super) fn bytes(&self) -> usize {
         self.message.len() + 2 * size_of::<Self>()
     }
 
-    fn pixels(&self) -> impl Iterator<Item = PixelUpdate> {
+    pub(super) fn pixels(&self) -> impl Iterator<Item = PixelUpdate> {
         match Codec::default().decode_server(&self.message) {
             Ok(ServerPacket::WorldUpdate(update)) => update.pixels.iter(),
             _ => unreachable!("an entry of pixels is a 0x01"),
         }
     }
 
-    fn regions(&self) -> Vec<RegionPos> {
+    /// The regions that the pixels of a 0x01 lie in.
+    pub(super) fn list_regions(&self) -> Vec<RegionPos> {
         let mut regions: Vec<_> = self.pixels().map(|pixel| pixel.pos.chunk().region()).collect();
         regions.sort_unstable();
         regions.dedup();
         regions.shrink_to_fit();
         regions
-    }
-
-    /// The part of this entry that no hook covers. The rest becomes stale marks, so that the hooks
-    /// run on the chunks as they are by then.
-    pub(super) fn forward(&self, viewer: &mut Viewer, hooks: &Hooks) -> Option<Bytes> {
-        let id = viewer.id();
-        let covered = |pos| hooks.covers(id, pos);
-        match &self.subject {
-            _ if hooks.is_empty() => Some(self.message.clone()),
-            Subject::Chunk(pos) if covered(pos.region()) => {
-                viewer.miss_chunk(*pos);
-                None
-            }
-            // A change of rule must send it again.
-            Subject::Chunk(_) => {
-                self.whole_chunk().into_iter().for_each(|pos| viewer.note_sent(pos));
-                Some(self.message.clone())
-            }
-            Subject::Pixels(regions)
-                if regions.get_or_init(|| self.regions()).iter().copied().any(covered) =>
-            {
-                let (hidden, open): (Vec<_>, Vec<_>) =
-                    self.pixels().partition(|pixel| covered(pixel.pos.chunk().region()));
-                hidden.into_iter().for_each(|pixel| viewer.miss_pixel(pixel));
-                (!open.is_empty()).then(|| pixels_message(&open))
-            }
-            _ => Some(self.message.clone()),
-        }
     }
 }
 

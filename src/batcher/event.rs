@@ -1,4 +1,4 @@
-use super::{AppliedEdit, ReadId};
+use super::AppliedEdit;
 use crate::canvas::Region;
 use crate::geometry::{ChunkPos, RegionPos};
 use crate::hook::ViewerId;
@@ -23,6 +23,10 @@ pub enum RequestError {
 /// Names one call of [`Batcher::flush`](super::Batcher::flush).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FlushId(pub(super) u64);
+
+/// Names one call of [`Batcher::read`](super::Batcher::read).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ReadId(pub(super) u64);
 
 /// What a [`Batcher`](super::Batcher) tells its host.
 #[derive(Clone, Debug)]

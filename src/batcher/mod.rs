@@ -7,6 +7,7 @@ mod audience;
 mod budget;
 mod cache;
 mod config;
+mod edit_queue;
 mod edits;
 mod event;
 pub(crate) mod hooks;
@@ -37,10 +38,9 @@ use std::time::{Duration, Instant, SystemTime};
 pub use applied::{AppliedEdit, Change};
 pub use budget::CacheBudget;
 pub use config::BatcherConfig;
-pub use edits::Protection;
-pub use event::{CloseReason, Event, FlushId, Refusal, RequestError};
+pub use edit_queue::Protection;
+pub use event::{CloseReason, Event, FlushId, ReadId, Refusal, RequestError};
 pub use job::{Completion, Job, JobKind};
-pub use reads::ReadId;
 pub use stats::Stats;
 pub use transmit::Transmit;
 
@@ -79,7 +79,7 @@ pub struct Batcher {
     cache: cache::Cache,
     loads: loads::Loads,
     scheduler: scheduler::Scheduler,
-    queued: edits::EditQueue,
+    queued: edit_queue::EditQueue,
     reads: reads::Reads,
     clock: applied::Clock,
     /// Set during a rollback.
@@ -104,7 +104,7 @@ impl Batcher {
             cache: cache::Cache::new(config.cache.clone()),
             loads: loads::Loads::default(),
             scheduler: scheduler::Scheduler::default(),
-            queued: edits::EditQueue::default(),
+            queued: edit_queue::EditQueue::default(),
             reads: reads::Reads::default(),
             clock: applied::Clock::default(),
             watch: None,

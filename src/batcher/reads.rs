@@ -2,15 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::{Batcher, Event, Map};
+use super::{Batcher, Event, Map, ReadId};
 use crate::canvas::Region;
 use crate::geometry::RegionPos;
 use crate::hook::{Route, ViewerId};
 use crate::store::StoreError;
-
-/// Names one call of [`Batcher::read`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ReadId(u64);
 
 /// The reads that wait for their regions.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::edits::{Editor, Role};
+use super::edit_queue::{Editor, Role};
 use super::{Batcher, Map, Protection};
 use crate::canvas::{Chunk, Edit, Pixels, Rgb};
 use crate::geometry::{ChunkMask, ChunkPos, PixelPos};

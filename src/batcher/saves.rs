@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::cache::Cache;
-use super::edits::EditQueue;
+use super::edit_queue::EditQueue;
 use super::job::JobId;
 use super::{Event, FlushId, Job, JobKind, Refusal, backoff};
 use crate::store::StoreError;

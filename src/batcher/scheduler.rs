@@ -1,7 +1,7 @@
 //! Which load starts next. The host's edits and reads, the viewers, and retries take turns.
 
 use super::cache::Cache;
-use super::edits::EditQueue;
+use super::edit_queue::EditQueue;
 use super::hooks::Hooks;
 use super::loads::{Load, LoadKind, Loads};
 use super::reads::Reads;

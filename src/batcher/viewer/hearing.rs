@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::feed::Feed;
 use super::{Focus, Viewer};
 use crate::batcher::BatcherConfig;
-use crate::batcher::announcements::{Announcement, AnnouncementLog};
+use crate::batcher::announcements::{Announcement, AnnouncementLog, Subject, pixels_message};
 use crate::batcher::hooks::Hooks;
 use crate::batcher::stamps::Stamps;
 use crate::codec::PixelUpdate;
@@ -28,17 +28,46 @@ impl Viewer {
             Feed::Shared(place) => {
                 let announcement = log.get(*place)?;
                 *place += 1;
-                Some(announcement.forward(self, hooks))
+                Some(self.forward(announcement, hooks))
             }
-            Feed::Own(own) => Some(own.pop()?.forward(self, hooks)),
+            Feed::Own(own) => own.pop().map(|announcement| self.forward(&announcement, hooks)),
         }
+    }
+
+    /// The part of an announcement that no hook covers. The rest becomes stale marks, so that the
+    /// hooks run on the chunks as they are by then.
+    fn forward(&mut self, announcement: &Announcement, hooks: &Hooks) -> Option<Bytes> {
+        let id = self.id;
+        let covered = |pos| hooks.covers(id, pos);
+        match announcement.subject() {
+            _ if hooks.is_empty() => {}
+            Subject::Chunk(pos) if covered(pos.region()) => {
+                self.miss_chunk(*pos);
+                return None;
+            }
+            // A change of rule must send it again.
+            Subject::Chunk(_) => {
+                announcement.whole_chunk().into_iter().for_each(|pos| self.note_sent(pos));
+            }
+            Subject::Pixels(regions) => {
+                if regions.get_or_init(|| announcement.list_regions()).iter().copied().any(covered)
+                {
+                    let (hidden, open): (Vec<_>, Vec<_>) = announcement
+                        .pixels()
+                        .partition(|pixel| covered(pixel.pos.chunk().region()));
+                    hidden.into_iter().for_each(|pixel| self.miss_pixel(pixel));
+                    return (!open.is_empty()).then(|| pixels_message(&open));
+                }
+            }
+        }
+        Some(announcement.message())
     }
 
     /// Passes over the log's announcements before `end`, and makes up for them.
     pub(in crate::batcher) fn skip_to(&mut self, end: u64, log: &AnnouncementLog) {
         if let Feed::Shared(place) = &mut self.feed {
             let missed = std::mem::replace(place, end.max(*place))..end;
-            missed.filter_map(|number| log.get(number)).for_each(|missed| missed.miss(self));
+            missed.filter_map(|number| log.get(number)).for_each(|missed| self.miss(missed));
         }
     }
 
@@ -64,7 +93,7 @@ impl Viewer {
         while let Feed::Own(own) = &mut self.feed
             && let Some(missed) = own.pop_excess(config.max_log_bytes)
         {
-            missed.miss(self);
+            self.miss(&missed);
         }
     }
 
@@ -88,8 +117,15 @@ impl Viewer {
         self.feed.note_gap(log.end() + 1);
     }
 
-    /// Makes up for a chunk's announcement, which this viewer will not get.
-    pub(in crate::batcher) fn miss_chunk(&mut self, pos: ChunkPos) {
+    /// Takes stale marks in place of an announcement that it will not get.
+    fn miss(&mut self, announcement: &Announcement) {
+        match announcement.subject() {
+            Subject::Chunk(pos) => self.miss_chunk(*pos),
+            Subject::Pixels(_) => announcement.pixels().for_each(|pixel| self.miss_pixel(pixel)),
+        }
+    }
+
+    fn miss_chunk(&mut self, pos: ChunkPos) {
         if self.stale.line().len() < MAX_UNHELD_STALE_REGIONS
             || self.holdings.holds_any(pos.region())
         {
@@ -97,8 +133,7 @@ impl Viewer {
         }
     }
 
-    /// Makes up for a pixel's announcement, which this viewer will not get.
-    pub(in crate::batcher) fn miss_pixel(&mut self, pixel: PixelUpdate) {
+    fn miss_pixel(&mut self, pixel: PixelUpdate) {
         match pixel.player == self.id.0 {
             true => self.stale.miss_own(pixel.pos),
             false => self.miss_chunk(pixel.pos.chunk()),

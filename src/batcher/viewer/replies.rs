@@ -6,7 +6,7 @@ use super::Viewer;
 use super::line::Readiness;
 use crate::batcher::announcements::{AnnouncementLog, pixels_message, pixels_per_message};
 use crate::batcher::cache::{Cache, Cached};
-use crate::batcher::edits::EditQueue;
+use crate::batcher::edit_queue::EditQueue;
 use crate::batcher::hooks::Hooks;
 use crate::canvas::Region;
 use crate::codec::server::{
