@@ -82,6 +82,7 @@ pub mod moderation;
 pub mod pattern;
 pub mod session;
 pub mod store;
+mod turns;
 pub mod view;
 #[cfg(feature = "voxel")]
 pub mod voxel;

@@ -65,9 +65,6 @@ impl Batcher {
     /// Reports that the viewer's socket has taken `bytes` more of its messages, which makes room
     /// for others. Whole messages, parts and sums all do.
     pub fn handle_sent(&mut self, viewer: ViewerId, bytes: usize, now: Instant) {
-        if let Some(state) = self.viewers.get_mut(viewer) {
-            state.window_mut().take(bytes, now);
-            self.viewers.wake(viewer);
-        }
+        self.viewers.wake_after(viewer, |viewer| viewer.window_mut().take(bytes, now));
     }
 }

@@ -6,7 +6,6 @@ mod job;
 mod outbox;
 mod push;
 mod transmit;
-mod turns;
 mod version;
 mod viewer;
 mod world;
@@ -17,11 +16,11 @@ use std::sync::Arc;
 
 use super::{BlockChange, Column, ColumnPos, ColumnRect, RangeError};
 use crate::hook::{SendHook, ViewerId};
+use crate::turns::Turns;
 pub use config::SenderConfig;
 pub use job::{Completion, Job};
 use push::Pushed;
 pub use transmit::{ColumnEffect, Transmit};
-use turns::Turns;
 use viewer::Viewer;
 use world::VoxelWorld;
 
@@ -80,8 +79,8 @@ impl Sender {
     /// Forgets a viewer and all that it is owed. It is sent no unloads: a client drops its columns
     /// when it changes dimension.
     pub fn remove_viewer(&mut self, viewer: ViewerId) {
-        self.to_plan.retain(|&id| id != viewer);
-        self.to_send.retain(|&id| id != viewer);
+        self.to_plan.remove(viewer);
+        self.to_send.remove(viewer);
         self.viewers.remove(&viewer);
     }
 

@@ -12,10 +12,10 @@ use foldhash::HashMap;
 use super::ColumnEffect::{Loaded, Replaced};
 use super::hooks::{HookedColumn, NeighbourReads, VersionCache};
 use super::outbox::Outbox;
-use super::turns::Turns;
 use super::version::Version;
 use super::world::VoxelWorld;
 use crate::hook::{Route, ViewerId};
+use crate::turns::Turns;
 use crate::voxel::{Column, ColumnPos, ColumnRect};
 
 /// Why the hooks must run on a column. The later reason includes the earlier.

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use super::SenderConfig;
 use super::hooks::{ColumnHooks, ColumnSource, HookedColumn, NeighbourReads, VersionCache};
 use super::job::Jobs;
-use super::turns::Turns;
 use crate::hook::{Route, ViewerId};
+use crate::turns::Turns;
 use crate::voxel::content::sections_in;
 use crate::voxel::{BlockChange, Column, ColumnPos, ColumnRect};
 
