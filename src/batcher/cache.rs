@@ -1,5 +1,6 @@
 //! The regions and tiles in memory, and which of them hold unsaved edits.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use super::Map;
@@ -24,7 +25,7 @@ struct CacheSlot {
     /// Chunks changed since the save in flight, or else the last save, took its snapshot.
     dirty: ChunkMask,
     saving: bool,
-    recently_used: bool,
+    recently_used: Cell<bool>,
     in_queue: bool,
 }
 
@@ -102,9 +103,10 @@ impl Cache {
     }
 
     /// Like [`Self::get`], for something that is about to be sent.
-    pub(super) fn touch(&mut self, pos: RegionPos) -> Option<&Cached> {
-        let entry = self.entries.get_mut(&pos)?;
-        entry.recently_used = true;
+    #[inline]
+    pub(super) fn touch(&self, pos: RegionPos) -> Option<&Cached> {
+        let entry = self.entries.get(&pos)?;
+        entry.recently_used.set(true);
         Some(&entry.content)
     }
 
@@ -115,7 +117,7 @@ impl Cache {
             content,
             dirty: ChunkMask::EMPTY,
             saving: false,
-            recently_used: false,
+            recently_used: Cell::new(false),
             in_queue: true,
         };
         self.bytes += entry.bytes();
@@ -165,7 +167,7 @@ impl Cache {
             self.dirty.push(pos);
         }
         entry.dirty.insert(chunk.index());
-        entry.recently_used = true;
+        entry.recently_used.set(true);
         self.bytes = self.bytes + entry.bytes() - before;
         self.unsaved_bytes =
             self.unsaved_bytes + entry.bytes() - if was_unsaved { before } else { 0 };
@@ -263,7 +265,7 @@ impl Cache {
             let entry = self.entries.get_mut(&pos).expect("the queue names cached entries");
             if entry.is_unsaved() {
                 entry.in_queue = false;
-            } else if std::mem::take(&mut entry.recently_used) {
+            } else if entry.recently_used.take() {
                 self.queue.push_back(pos);
             } else {
                 self.bytes -= entry.bytes();

@@ -86,28 +86,31 @@ impl super::Stats {
 #[inline]
 fn group(chunks: impl Iterator<Item = ChunkPos>) -> Vec<(RegionPos, ChunkMask)> {
     let mut groups: Vec<(RegionPos, ChunkMask)> = Vec::with_capacity(32);
-    let mut places = Map::<RegionPos, usize>::default();
-    // Clients ask in rings, which hop between regions. Any 8 x 8 regions fit in this memo without
-    // a clash, so a view costs one hash for each region and not for each chunk.
+    // Clients ask in rings, which hop between regions. Any 8 x 8 regions fit in this memo of places
+    // without a clash, so a view costs no hash at all.
     let mut memo = [usize::MAX; 64];
+    let mut displaced = Map::<RegionPos, usize>::default();
     chunks.for_each(|chunk| {
         let pos = chunk.region();
         let slot = &mut memo[((pos.y() & 7) << 3 | pos.x() & 7) as usize];
         match groups.get_mut(*slot) {
             Some((known, mask)) if *known == pos => mask.insert(chunk.index()),
-            _ => *slot = insert_slowly(chunk, &mut groups, &mut places),
+            _ => *slot = insert_slowly(chunk, *slot, &mut groups, &mut displaced),
         }
     });
     groups
 }
 
+/// Gives the place of the chunk's group, which takes over the slot that holds `old`.
 #[cold]
 fn insert_slowly(
     chunk: ChunkPos,
+    old: usize,
     groups: &mut Vec<(RegionPos, ChunkMask)>,
-    places: &mut Map<RegionPos, usize>,
+    displaced: &mut Map<RegionPos, usize>,
 ) -> usize {
-    let place = *places.entry(chunk.region()).or_insert_with(|| {
+    displaced.extend(groups.get(old).map(|&(pos, _)| (pos, old)));
+    let place = displaced.get(&chunk.region()).copied().unwrap_or_else(|| {
         groups.push((chunk.region(), ChunkMask::EMPTY));
         groups.len() - 1
     });

@@ -115,6 +115,12 @@ impl<'a> Item<'a> for ChunkPos {
         reader.chunk_pos()
     }
 
+    #[inline]
+    fn reread(reader: &mut Reader<'a>) -> Option<Self> {
+        let pair = i64::from_le_bytes(*reader.take()?);
+        Some(Self::trusted(pair as i32, (pair >> 32) as i32))
+    }
+
     fn write(&self, out: &mut Vec<u8>) {
         put_pair(self.x(), self.y(), out);
     }
@@ -240,7 +246,19 @@ fn read_batch<'a>(reader: &mut Reader<'a>) -> Result<List<'a, ChunkPos>, DecodeE
         return Err(reader.wrong("batch count", 2, count, "the number of positions that follow"));
     }
     reader.u16("reserved")?;
-    List::read(reader, count.into())
+    match are_chunk_coordinates(reader.rest()) {
+        true => Ok(List::trusted(reader.rest(), count.into())),
+        // This finds the one at fault.
+        false => List::read(reader, count.into()),
+    }
+}
+
+/// Whether each i32 lies inside the world. The world's side is a power of two, so that takes no
+/// branch, and the compiler checks several at once.
+fn are_chunk_coordinates(bytes: &[u8]) -> bool {
+    let from_edge = |&bytes| i32::from_le_bytes(bytes).wrapping_sub(ChunkPos::MIN).cast_unsigned();
+    let bits = bytes.as_chunks::<4>().0.iter().map(from_edge).fold(0, |all, bits| all | bits);
+    bits <= ChunkPos::MAX.abs_diff(ChunkPos::MIN)
 }
 
 fn read_lod_request(reader: &mut Reader<'_>) -> Result<LodRequest, DecodeError> {

@@ -42,7 +42,13 @@ impl<'a, T: ListItem<'a>> List<'a, T> {
         for _ in 0..count {
             T::read(reader)?;
         }
-        Ok(Self(Items::Encoded { bytes: &start[..start.len() - reader.rest().len()], count }))
+        Ok(Self::trusted(&start[..start.len() - reader.rest().len()], count))
+    }
+
+    /// `bytes` must be exactly `count` items that [`Self::read`] would accept.
+    #[inline]
+    pub(super) fn trusted(bytes: &'a [u8], count: usize) -> Self {
+        Self(Items::Encoded { bytes, count })
     }
 
     pub(super) fn write(&self, out: &mut Vec<u8>) {

@@ -41,10 +41,15 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub(super) fn array<const N: usize>(&mut self, field: &'static str) -> Result<&'a [u8; N]> {
-        let (bytes, rest) =
-            self.rest.split_first_chunk().ok_or_else(|| self.cut_short(field, N))?;
+        self.take().ok_or_else(|| self.cut_short(field, N))
+    }
+
+    /// The next `N` bytes, if there are so many.
+    #[inline]
+    pub(super) fn take<const N: usize>(&mut self) -> Option<&'a [u8; N]> {
+        let (bytes, rest) = self.rest.split_first_chunk()?;
         self.rest = rest;
-        Ok(bytes)
+        Some(bytes)
     }
 
     fn cut_short(&self, field: &'static str, length: usize) -> DecodeError {

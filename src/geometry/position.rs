@@ -101,6 +101,12 @@ impl PixelPos {
 }
 
 impl ChunkPos {
+    /// Both must be known to lie inside the world.
+    #[inline]
+    pub(crate) const fn trusted(x: i32, y: i32) -> Self {
+        Self { x, y }
+    }
+
     /// The region that holds this chunk.
     #[inline]
     pub const fn region(self) -> RegionPos {

@@ -43,6 +43,17 @@ fn regions_are_answered_in_the_order_asked() {
 }
 
 #[test]
+fn a_request_that_hops_between_distant_regions_names_each_once() {
+    let mut rig = Rig::plain();
+    let regions = [0, 8, -8].map(|x| at(16 * x, 0).region());
+    let asked = (0..4).flat_map(|index| regions.map(|region| region.chunk(index)));
+    rig.batcher.handle_batch_request(ANN, asked).unwrap();
+    assert_eq!(rig.batcher.stats().cache_misses, 3);
+    let expected = regions.into_iter().flat_map(|pos| (0..4).map(move |index| pos.chunk(index)));
+    assert!(rig.settle()[0].chunks().iter().map(|chunk| chunk.pos()).eq(expected));
+}
+
+#[test]
 fn tiles_fill_their_messages_and_load_no_region() {
     let mut rig = Rig::plain();
     rig.ask_tiles(ANN, RegionRect::new(-16, -16, 32, 32).unwrap());

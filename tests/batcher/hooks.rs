@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use chunkwire::batcher::BatcherConfig;
 use chunkwire::hook::{Route, SendEvent, SendHook};
-use chunkwire::{Chunk, ChunkPos, ChunkRect, Edit, RegionPos, Rgb, ViewerId};
+use chunkwire::{Chunk, ChunkPos, ChunkRect, Edit, RegionPos, Rgb, ViewerId, pattern};
 use parking_lot::Mutex;
 
 use crate::rig::*;
@@ -141,4 +142,27 @@ fn a_resend_covers_a_chunk_that_was_only_announced() {
     rig.settle();
     rig.batcher.resend(BOB, ChunkRect::WORLD);
     assert_eq!(rig.settle()[1].opcodes(), [0x02, 0x07]);
+}
+
+#[test]
+fn a_batch_stays_under_its_cap_when_a_hook_enlarges_a_region_before_one_that_it_leaves_alone() {
+    struct NoiseAtOrigin;
+    impl SendHook<Chunk> for NoiseAtOrigin {
+        fn covers(&self, _: ViewerId, region: RegionPos) -> bool {
+            region == RegionPos::default()
+        }
+
+        fn on_send(&self, event: &mut SendEvent<'_, Chunk>) {
+            *event.snapshot_mut() = pattern::noise(event.pos(), 0);
+        }
+    }
+
+    // All 31 chunks would fit in one message while they are blank.
+    let mut rig = Rig::new(BatcherConfig::default().max_message_bytes(1 << 10));
+    rig.batcher.add_hook(Arc::new(NoiseAtOrigin));
+    rig.ask(ANN, at(0, 0));
+    rig.ask(ANN, ChunkRect::new(16, 0, 15, 2).unwrap());
+    let [ann, _] = rig.settle();
+    assert_eq!((ann.0.len(), ann.chunks().len()), (2, 31));
+    assert!(ann.0.iter().all(|message| message.len() <= 1 << 10));
 }

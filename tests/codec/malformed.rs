@@ -1,6 +1,7 @@
 //! Each error names its field and offset.
 
-use chunkwire::codec::{Codec, DecodeError, Phase};
+use chunkwire::ChunkPos;
+use chunkwire::codec::{ClientPacket, Codec, DecodeError, Phase};
 
 use crate::bytes;
 
@@ -31,6 +32,35 @@ fn from_a_client() {
     ];
     for (layout, field, offset) in cases {
         assert_names(Codec::default().decode_client(&bytes(&layout), Phase::Joined), field, offset);
+    }
+}
+
+#[test]
+fn a_batch_may_reach_each_edge_of_the_world_and_no_further() {
+    let (min, max) = (ChunkPos::MIN, ChunkPos::MAX);
+    // An odd number of positions, so that some are left over after any vector's worth.
+    let edges: Vec<i32> = [min, max, -1].into_iter().cycle().take(2 * 37).collect();
+    let message = |numbers: &[i32]| {
+        let mut message = bytes("dd63 2500 0000");
+        message.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        message
+    };
+    let sound = message(&edges);
+    let decoded = Codec::default().decode_client(&sound, Phase::Joined);
+    let Ok(ClientPacket::ChunkBatchRequest(asked)) = decoded else { panic!("{decoded:?}") };
+    assert_eq!(asked.iter().flat_map(|pos| [pos.x(), pos.y()]).collect::<Vec<_>>(), edges);
+
+    for at in 0..edges.len() {
+        for outside in [min - 1, max + 1, i32::MIN, i32::MAX] {
+            let mut numbers = edges.clone();
+            numbers[at] = outside;
+            let (message, field) = (message(&numbers), ["chunk x", "chunk y"][at % 2]);
+            assert_names(
+                Codec::default().decode_client(&message, Phase::Joined),
+                field,
+                6 + 4 * at,
+            );
+        }
     }
 }
 

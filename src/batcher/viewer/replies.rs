@@ -21,7 +21,7 @@ const MAX_HOOKED_TILES: usize = 64;
 
 /// What messages are made from.
 pub(in crate::batcher) struct Sources<'a> {
-    pub(in crate::batcher) cache: &'a mut Cache,
+    pub(in crate::batcher) cache: &'a Cache,
     pub(in crate::batcher) hooks: &'a mut Hooks,
     pub(in crate::batcher) queued: &'a EditQueue,
     pub(in crate::batcher) log: &'a AnnouncementLog,
@@ -74,23 +74,27 @@ impl Sources<'_> {
     fn batch(&mut self, viewer: &mut Viewer) -> Option<Bytes> {
         let wants = &mut viewer.chunks;
         wants.first_cached(self.cache)?;
-        let mut size = LIST_HEADER_BYTES;
+        // So many regions are known to fit whole, as long as no hook changes their size.
+        let (mut size, mut whole) = (LIST_HEADER_BYTES, 0usize);
         for (pos, mask) in wants.line().iter(Readiness::Ready) {
-            size += self.cache.region(pos).map_or(0, |region| region.entry_bytes(mask));
-            if size >= self.cap {
+            let Some(region) = self.cache.region(pos) else { continue };
+            size += region.entry_bytes(mask);
+            if size > self.cap {
                 break;
             }
+            whole += 1;
         }
         let (mut message, mut count) = (start_list(CHUNK_BATCH, size.min(self.cap)), 0);
         while let Some((region, mask)) = wants.first_cached(self.cache) {
             let written = match self.hooks.select(viewer.id, region.pos(), Route::Batched) {
-                Some(hooks) => hooks.write_entries(region, mask, self.cap, &mut message),
+                Some(hooks) => {
+                    whole = 0;
+                    hooks.write_entries(region, mask, self.cap, &mut message)
+                }
                 None => {
-                    let part = if size < self.cap && self.hooks.is_empty() {
-                        mask
-                    } else {
-                        fitting(region, mask, self.cap - message.len())
-                    };
+                    let room = self.cap - message.len();
+                    let part = if whole > 0 { mask } else { fitting(region, mask, room) };
+                    whole = whole.saturating_sub(1);
                     region.write_entries(part, &mut message);
                     part
                 }

@@ -77,7 +77,12 @@ impl Shelf {
 
     #[inline]
     pub(super) fn mask(&self, pos: RegionPos) -> ChunkMask {
-        match self.find(pos) {
+        self.mask_at(pos, self.find(pos))
+    }
+
+    #[inline]
+    fn mask_at(&self, pos: RegionPos, found: Result<usize, usize>) -> ChunkMask {
+        match found {
             Ok(at) => self.mask_of(self.entries[at]),
             Err(_) if self.may_have_forgotten(pos) => ChunkMask::FULL,
             Err(_) => ChunkMask::EMPTY,
@@ -115,17 +120,19 @@ impl Shelf {
         stamp: u32,
         limit: usize,
     ) -> bool {
-        let (old, is_listed) = (self.mask(pos), self.find(pos).is_ok());
+        let mut found = self.find(pos);
+        let old = self.mask_at(pos, found);
         let new = old | mask;
-        if is_listed && new == old {
+        if found.is_ok() && new == old {
             return false;
         }
-        if !is_listed && self.entries.len() >= limit {
+        if found.is_err() && self.entries.len() >= limit {
             self.forget(pos, limit);
+            found = self.find(pos);
         }
         let corners @ Corners([first, last]) = Corners::around(new);
         let packed = [pos.y() << 8 | i32::from(first), pos.x() << 8 | i32::from(last)];
-        match self.find(pos) {
+        match found {
             Ok(at) => self.entries[at].packed = packed,
             Err(at) => {
                 if self.entries.len() == self.entries.capacity() {

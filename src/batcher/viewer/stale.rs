@@ -53,7 +53,7 @@ impl StaleMarks {
     /// Removes the first chunk that is cached. It comes with the viewer's own pixels in it.
     pub(super) fn take_cached<'a>(
         &mut self,
-        cache: &'a mut Cache,
+        cache: &'a Cache,
     ) -> Option<(&'a Region, u8, Option<ChunkMask>)> {
         let (region, index) = self.marks.take_cached(cache)?;
         self.excused = self.excused.min(self.marks.chunks());

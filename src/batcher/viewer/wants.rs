@@ -50,21 +50,18 @@ impl Wants {
     }
 
     /// The first ready region that is still cached. Those that were evicted meanwhile turn cold.
-    pub(super) fn first_cached<'a>(
-        &mut self,
-        cache: &'a mut Cache,
-    ) -> Option<(&'a Region, ChunkMask)> {
-        let pos = loop {
-            match self.line.first(Readiness::Ready)? {
-                pos if matches!(cache.touch(pos), Some(Cached::Region(_))) => break pos,
-                pos => self.line.set_stage(pos, Readiness::Cold),
-            };
-        };
-        Some((cache.region(pos)?, self.mask(pos)))
+    pub(super) fn first_cached<'a>(&mut self, cache: &'a Cache) -> Option<(&'a Region, ChunkMask)> {
+        loop {
+            let pos = self.line.first(Readiness::Ready)?;
+            if let Some(Cached::Region(region)) = cache.touch(pos) {
+                return Some((region, self.mask(pos)));
+            }
+            self.line.set_stage(pos, Readiness::Cold);
+        }
     }
 
     /// Removes the first chunk that is cached, and gives its region and index.
-    pub(super) fn take_cached<'a>(&mut self, cache: &'a mut Cache) -> Option<(&'a Region, u8)> {
+    pub(super) fn take_cached<'a>(&mut self, cache: &'a Cache) -> Option<(&'a Region, u8)> {
         let (region, mask) = self.first_cached(cache)?;
         let index = mask.iter().next()?;
         self.remove(region.pos(), ChunkMask::from(index));
