@@ -86,7 +86,7 @@ pub(crate) mod sealed {
 pub enum Route {
     /// In a packet of its own.
     Single,
-    /// In a batch or bulk with others.
+    /// In a batch or bulk with others, or in a region that the host reads.
     Batched,
     /// As an update to some blocks or sections of a Minecraft column.
     Partial,

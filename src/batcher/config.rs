@@ -76,6 +76,9 @@ impl BatcherConfig {
 
     /// The regions for which it is listed what a viewer holds, from 1 to the default of 3,584. Past
     /// that it is taken to hold more than it may, so it hears more and is sent more again.
+    ///
+    /// This lets the crate's own tests reach that limit. It is not part of the API.
+    #[doc(hidden)]
     #[must_use]
     pub fn max_held_regions(self, regions: usize) -> Self {
         Self { max_held_regions: regions.clamp(1, MAX_HELD_REGIONS), ..self }
@@ -163,7 +166,9 @@ impl BatcherConfig {
     }
 
     /// Whether each edit that changes the world makes an [`Event::Applied`](super::Event::Applied).
-    /// That costs one more copy of its chunk. Default: no.
+    /// That costs one more copy of its chunk. Name authors with
+    /// [`handle_edit_by`](super::Batcher::handle_edit_by), and give the time with
+    /// [`set_clock`](super::Batcher::set_clock). Default: no.
     #[must_use]
     pub fn report_edits(self, report: bool) -> Self {
         Self { report_edits: report, ..self }

@@ -14,22 +14,22 @@ impl Batcher {
     /// Takes an edit. It is applied at once if its region is cached, and otherwise when that has
     /// loaded. If it cannot be, [`Event::EditRefused`] says so.
     ///
-    /// The author need not be a viewer, so the host can edit under an id of its own.
+    /// `viewer` need not have been added, so the host can edit under an id of its own.
     ///
     /// # Errors
     /// [`RequestError::Busy`] if too many edits wait for loads or for a save.
     pub fn handle_edit(
         &mut self,
-        author: ViewerId,
+        viewer: ViewerId,
         edit: Edit<'_>,
         protection: Protection,
         now: Instant,
     ) -> Result<(), RequestError> {
-        self.handle_edit_by(author, None, edit, protection, now)
+        self.handle_edit_by(viewer, None, edit, protection, now)
     }
 
     /// Like [`handle_edit`](Self::handle_edit), with a name for the author that outlasts its
-    /// connection. [`AppliedEdit`] carries it.
+    /// connection. [`AppliedEdit`] carries it, and a world with history records it.
     ///
     /// # Errors
     /// [`RequestError::Busy`] if too many edits wait for loads or for a save.

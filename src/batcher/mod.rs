@@ -71,6 +71,10 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// [`handle_timeout`](Self::handle_timeout) at [`poll_deadline`](Self::poll_deadline). Any other
 /// order of calls is safe too: output waits until it is polled.
 ///
+/// A host can also [`read`](Self::read) any region, hear of each edit with its author and the old
+/// value ([`BatcherConfig::report_edits`]), and tell each viewer only of what is
+/// [near it](BatcherConfig::nearby).
+///
 /// The [architecture guide](crate::guide::architecture) lists what it guarantees.
 pub struct Batcher {
     config: BatcherConfig,
@@ -153,7 +157,7 @@ impl Batcher {
     }
 
     /// Whether any edit has changed the world since this was made.
-    pub fn has_changed(&self) -> bool {
+    pub(crate) fn has_changed(&self) -> bool {
         self.counters.edits > 0
     }
 

@@ -11,7 +11,8 @@ const MAX_OUTDATED: usize = 4096;
 impl Batcher {
     /// Says in which region a viewer's cursor is, for a world that is
     /// [`nearby`](super::BatcherConfig::nearby). Until the first call, all that the viewer holds is
-    /// live. A [`Room`](crate::session::Room) does this itself.
+    /// live. After it, so is what lies near the cursor or near the viewer's latest request. A
+    /// [`Room`](crate::session::Room) does this itself.
     pub fn set_cursor(&mut self, viewer: ViewerId, region: RegionPos) {
         self.focus(viewer, Focus::Cursor, || Some(region.into()));
         self.note_holdings(viewer);

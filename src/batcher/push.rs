@@ -22,9 +22,9 @@ impl Batcher {
     /// Sends a viewer again the chunks and tiles of `area` that it has had. Call this when a
     /// hook's rule changes, or to take back pushed chunks.
     ///
-    /// It may be sent chunks beside those. A viewer that has had more than
-    /// [3,584 regions](super::BatcherConfig::max_held_regions) is closed if the area is larger than
-    /// that too.
+    /// It may be sent chunks beside those. A viewer is closed if what it has had there is too much
+    /// to list: more than 16,384 tiles, or an area of more than 3,584 regions when it has had chunks
+    /// of more than that many.
     pub fn resend(&mut self, viewer: ViewerId, area: impl Into<ChunkRect>) {
         match self.viewers.get_mut(viewer).map(|viewer| viewer.resend(area.into())) {
             Some(false) => self.close_viewer(viewer, CloseReason::TooStale),

@@ -32,7 +32,10 @@ impl Batcher {
     /// edit that was accepted before this call.
     ///
     /// With `seen_by` it is the region as the hooks show it to that id, which need not be a
-    /// viewer's. Without, no hook runs.
+    /// viewer's. They see [`Route::Batched`]. Without, no hook runs.
+    ///
+    /// Each read is answered once, with an error if its load is given up. Nothing limits how many
+    /// may wait, and each answer keeps its region in memory, so read a large area a part at a time.
     pub fn read(&mut self, pos: RegionPos, seen_by: Option<ViewerId>) -> ReadId {
         self.reads.issued += 1;
         let (id, cached) = (ReadId(self.reads.issued), self.cache.region(pos).is_some());

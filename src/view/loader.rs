@@ -166,8 +166,7 @@ impl ViewLoader {
 
     /// Takes in answers and updates, and ignores other packets.
     ///
-    /// A server announces every edit to everyone. Those of chunks that are not held are dropped:
-    /// the answer, if one is due, includes them.
+    /// Edits of chunks that are not held are dropped: the answer, if one is due, includes them.
     pub fn handle_packet(&mut self, packet: &ServerPacket<'_>) {
         match *packet {
             ServerPacket::WorldUpdate(update) => {
@@ -279,8 +278,9 @@ impl ViewLoader {
         self.chunk(pos.chunk()).map(|chunk| chunk.pixel(pos.index()))
     }
 
-    /// A region's tile, if it is held. It follows pastes, erases and the pixels of held chunks.
-    /// It misses a pixel drawn on any other chunk, whose new average cannot be known.
+    /// A region's tile, if it is held. It follows the pastes and erases that are announced, and the
+    /// pixels of held chunks. It misses a pixel drawn on any other chunk, whose new average cannot be
+    /// known.
     #[inline]
     pub fn tile(&self, pos: RegionPos) -> Option<&LodTile> {
         self.tiles.get((pos.x(), pos.y()))

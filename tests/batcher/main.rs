@@ -7,6 +7,7 @@ mod limits;
 mod loading;
 mod nearby;
 mod pushing;
+mod reading;
 mod rig;
 mod saving;
 mod simulation;
