@@ -1,7 +1,7 @@
 //! A sender wired to model clients, and the columns and hooks that the scenarios share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chunkwire::ViewerId;
 use chunkwire::hook::{SendEvent, SendHook};
@@ -141,7 +141,9 @@ pub fn noise(count: i32) -> Vec<Column> {
 
 /// The 49 real columns, and what is expected of them.
 pub fn real() -> Option<(Vec<Column>, serde_json::Value)> {
-    let columns = fixture::read(&support::data::find(fixture::COLUMNS)?);
+    static COLUMNS: OnceLock<Vec<Column>> = OnceLock::new();
+    let path = support::data::find(fixture::COLUMNS)?;
+    let columns = COLUMNS.get_or_init(|| fixture::read(&path)).clone();
     assert_eq!(columns.len(), 49);
     Some((columns, support::data::json("minecraft/expected.json")?))
 }

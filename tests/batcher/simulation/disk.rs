@@ -5,13 +5,15 @@ use std::time::Instant;
 
 use chunkwire::batcher::{Completion, Job, JobKind};
 use chunkwire::store::{Loaded, StoreError, StoreErrorKind};
-use chunkwire::{ChunkPos, Region, RegionPos};
+use chunkwire::{Chunk, ChunkPos, Region, RegionPos};
 use fastrand::Rng;
 
 use super::model::{self, BACKGROUND, Model};
 
 pub struct Disk {
     regions: BTreeMap<RegionPos, Region>,
+    /// The model's chunks as `regions` has them. They are looked at after every step.
+    decoded: BTreeMap<ChunkPos, Chunk>,
     /// Each job, with the regions as they were when it started.
     pub jobs: Vec<(Job, BTreeMap<RegionPos, Region>)>,
     damaged: Option<RegionPos>,
@@ -38,6 +40,7 @@ impl Disk {
         }
         Self {
             regions,
+            decoded: model::chunks().map(|pos| (pos, model.current(pos).clone())).collect(),
             jobs: Vec::new(),
             damaged: model::regions().nth(rng.usize(..30)),
             load_faults: rng.choice([0, 10, 60]).unwrap(),
@@ -112,10 +115,11 @@ impl Disk {
                     let pos = update.region.pos();
                     let stored =
                         self.regions.entry(pos).or_insert_with(|| Region::new(pos, BACKGROUND));
-                    update
-                        .changed
-                        .iter()
-                        .for_each(|index| stored.set_chunk(&update.region.chunk(index).decode()));
+                    for index in update.changed.iter() {
+                        let chunk = update.region.chunk(index).decode();
+                        stored.set_chunk(&chunk);
+                        self.decoded.insert(chunk.pos(), chunk);
+                    }
                 }
                 if self.saves_failing {
                     job.failed(StoreError::new(StoreErrorKind::Io, "disk full"))
@@ -130,11 +134,9 @@ impl Disk {
 
     /// Whether it has every applied edit of a chunk, up to `serial`.
     pub fn holds(&self, model: &Model, pos: ChunkPos, serial: u32) -> bool {
-        let blank = Region::new(pos.region(), BACKGROUND);
-        let stored = self.regions.get(&pos.region()).unwrap_or(&blank).chunk(pos.index()).decode();
-        let history = &model.history[&pos];
+        let (stored, history) = (&self.decoded[&pos], &model.history[&pos]);
         let needed = history.iter().rposition(|&(made_by, _)| made_by <= serial).unwrap();
-        history[needed..].iter().any(|(_, version)| *version == stored)
+        history[needed..].iter().any(|(_, version)| version == stored)
     }
 
     pub fn assert_holds(&self, model: &Model, serial: u32) {
