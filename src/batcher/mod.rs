@@ -7,6 +7,7 @@ mod audience;
 mod budget;
 mod cache;
 mod config;
+mod edit_queue;
 mod edits;
 mod event;
 pub(crate) mod hooks;
@@ -37,10 +38,9 @@ use std::time::{Duration, Instant, SystemTime};
 pub use applied::{AppliedEdit, Change};
 pub use budget::CacheBudget;
 pub use config::BatcherConfig;
-pub use edits::Protection;
-pub use event::{CloseReason, Event, FlushId, Refusal, RequestError};
+pub use edit_queue::Protection;
+pub use event::{CloseReason, Event, FlushId, ReadId, Refusal, RequestError};
 pub use job::{Completion, Job, JobKind};
-pub use reads::ReadId;
 pub use stats::Stats;
 pub use transmit::Transmit;
 
@@ -71,6 +71,10 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// [`handle_timeout`](Self::handle_timeout) at [`poll_deadline`](Self::poll_deadline). Any other
 /// order of calls is safe too: output waits until it is polled.
 ///
+/// A host can also [`read`](Self::read) any region, hear of each edit with its author and the old
+/// value ([`BatcherConfig::report_edits`]), and tell each viewer only of what is
+/// [near it](BatcherConfig::nearby).
+///
 /// The [architecture guide](crate::guide::architecture) lists what it guarantees.
 pub struct Batcher {
     config: BatcherConfig,
@@ -79,12 +83,12 @@ pub struct Batcher {
     cache: cache::Cache,
     loads: loads::Loads,
     scheduler: scheduler::Scheduler,
-    queued: edits::Queue,
+    queued: edit_queue::EditQueue,
     reads: reads::Reads,
     clock: applied::Clock,
     /// Set during a rollback.
     watch: Option<recording::Watch>,
-    log: announcements::Log,
+    log: announcements::AnnouncementLog,
     tick: tick::Tick,
     audience: audience::Audience,
     stamps: stamps::Stamps,
@@ -104,11 +108,11 @@ impl Batcher {
             cache: cache::Cache::new(config.cache.clone()),
             loads: loads::Loads::default(),
             scheduler: scheduler::Scheduler::default(),
-            queued: edits::Queue::default(),
+            queued: edit_queue::EditQueue::default(),
             reads: reads::Reads::default(),
             clock: applied::Clock::default(),
             watch: None,
-            log: announcements::Log::default(),
+            log: announcements::AnnouncementLog::default(),
             tick: tick::Tick::default(),
             audience: audience::Audience::default(),
             stamps: stamps::Stamps::default(),
@@ -153,7 +157,7 @@ impl Batcher {
     }
 
     /// Whether any edit has changed the world since this was made.
-    pub fn has_changed(&self) -> bool {
+    pub(crate) fn has_changed(&self) -> bool {
         self.counters.edits > 0
     }
 

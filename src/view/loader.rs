@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::time::Instant;
 
-use super::layer::{Layer, Order};
+use super::level::{DetailLevel, Order};
 use super::pace::Pace;
 use super::rings::{Bounds, Cell};
 use super::{Detail, ViewConfig, ViewError};
@@ -32,8 +32,8 @@ const TILES_ONLY_ZOOM: f64 = 0.125;
 #[derive(Debug)]
 pub struct ViewLoader {
     config: ViewConfig,
-    chunks: Layer<Chunk>,
-    tiles: Layer<LodTile>,
+    chunks: DetailLevel<Chunk>,
+    tiles: DetailLevel<LodTile>,
     /// The chunk in the middle of the view.
     middle: Cell,
     pace: Pace,
@@ -51,7 +51,7 @@ impl ViewLoader {
     /// A loader that holds nothing and wants nothing.
     pub fn new(config: ViewConfig) -> Self {
         let pace = Pace::new(config.region_rate);
-        let (chunks, tiles) = (Layer::new(), Layer::new());
+        let (chunks, tiles) = (DetailLevel::new(), DetailLevel::new());
         Self { config, chunks, tiles, middle: (0, 0), pace, paused: false }
     }
 
@@ -166,8 +166,7 @@ impl ViewLoader {
 
     /// Takes in answers and updates, and ignores other packets.
     ///
-    /// A server announces every edit to everyone. Those of chunks that are not held are dropped:
-    /// the answer, if one is due, includes them.
+    /// Edits of chunks that are not held are dropped: the answer, if one is due, includes them.
     pub fn handle_packet(&mut self, packet: &ServerPacket<'_>) {
         match *packet {
             ServerPacket::WorldUpdate(update) => {
@@ -279,8 +278,9 @@ impl ViewLoader {
         self.chunk(pos.chunk()).map(|chunk| chunk.pixel(pos.index()))
     }
 
-    /// A region's tile, if it is held. It follows pastes, erases and the pixels of held chunks.
-    /// It misses a pixel drawn on any other chunk, whose new average cannot be known.
+    /// A region's tile, if it is held. It follows the pastes and erases that are announced, and the
+    /// pixels of held chunks. It misses a pixel drawn on any other chunk, whose new average cannot be
+    /// known.
     #[inline]
     pub fn tile(&self, pos: RegionPos) -> Option<&LodTile> {
         self.tiles.get((pos.x(), pos.y()))
@@ -307,7 +307,7 @@ fn by_region(chunks: Bounds) -> Order {
 }
 
 #[inline]
-fn update_tile(tiles: &mut Layer<LodTile>, chunk: &Chunk) {
+fn update_tile(tiles: &mut DetailLevel<LodTile>, chunk: &Chunk) {
     let region = chunk.pos().region();
     if let Some(tile) = tiles.get_mut((region.x(), region.y())) {
         tile.set(chunk.pos().index(), chunk.average());

@@ -14,14 +14,14 @@ const KEPT_REGIONS: i32 = 16;
 #[derive(Default)]
 pub(super) struct Shelf {
     /// By position.
-    entries: Vec<Entry>,
+    entries: Vec<ShelvedRegion>,
     /// The masks of some of the entries that are not rectangles. The rest stand for the whole of theirs.
     exact: Map<RegionPos, ChunkMask>,
     forgotten: Option<Box<Forgotten>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct ShelvedRegion {
     /// The region's y and x, each above the index of a corner.
     packed: [i32; 2],
     /// The owner's own.
@@ -35,7 +35,7 @@ struct Forgotten {
     stamp: u32,
 }
 
-impl Entry {
+impl ShelvedRegion {
     #[inline]
     fn key(self) -> [i32; 2] {
         self.packed.map(|packed| packed >> 8)
@@ -59,7 +59,7 @@ impl Forgotten {
         [hash % FORGOTTEN_BITS, (hash >> 16) % FORGOTTEN_BITS]
     }
 
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: ShelvedRegion) {
         Self::places(entry.pos()).iter().for_each(|bit| self.bits[bit / 64] |= 1 << (bit % 64));
         self.stamp = self.stamp.min(entry.stamp);
     }
@@ -77,7 +77,12 @@ impl Shelf {
 
     #[inline]
     pub(super) fn mask(&self, pos: RegionPos) -> ChunkMask {
-        match self.find(pos) {
+        self.mask_at(pos, self.find(pos))
+    }
+
+    #[inline]
+    fn mask_at(&self, pos: RegionPos, found: Result<usize, usize>) -> ChunkMask {
+        match found {
             Ok(at) => self.mask_of(self.entries[at]),
             Err(_) if self.may_have_forgotten(pos) => ChunkMask::FULL,
             Err(_) => ChunkMask::EMPTY,
@@ -85,7 +90,7 @@ impl Shelf {
     }
 
     #[inline]
-    pub(super) fn mask_of(&self, entry: Entry) -> ChunkMask {
+    pub(super) fn mask_of(&self, entry: ShelvedRegion) -> ChunkMask {
         self.exact.get(&entry.pos()).copied().unwrap_or_else(|| entry.corners().mask())
     }
 
@@ -115,17 +120,19 @@ impl Shelf {
         stamp: u32,
         limit: usize,
     ) -> bool {
-        let (old, is_listed) = (self.mask(pos), self.find(pos).is_ok());
+        let mut found = self.find(pos);
+        let old = self.mask_at(pos, found);
         let new = old | mask;
-        if is_listed && new == old {
+        if found.is_ok() && new == old {
             return false;
         }
-        if !is_listed && self.entries.len() >= limit {
+        if found.is_err() && self.entries.len() >= limit {
             self.forget(pos, limit);
+            found = self.find(pos);
         }
         let corners @ Corners([first, last]) = Corners::around(new);
         let packed = [pos.y() << 8 | i32::from(first), pos.x() << 8 | i32::from(last)];
-        match self.find(pos) {
+        match found {
             Ok(at) => self.entries[at].packed = packed,
             Err(at) => {
                 if self.entries.len() == self.entries.capacity() {
@@ -133,7 +140,7 @@ impl Shelf {
                         (self.entries.len() / 2 + 4).min(limit - self.entries.len()),
                     );
                 }
-                self.entries.insert(at, Entry { packed, stamp });
+                self.entries.insert(at, ShelvedRegion { packed, stamp });
             }
         }
         self.exact.remove(&pos);
@@ -146,7 +153,7 @@ impl Shelf {
     /// Frees at least half of the room.
     #[cold]
     fn forget(&mut self, latest: RegionPos, limit: usize) {
-        let is_near = |entry: &Entry| {
+        let is_near = |entry: &ShelvedRegion| {
             let [y, x] = entry.key();
             (x - latest.x()).abs().max((y - latest.y()).abs()) <= KEPT_REGIONS
         };
@@ -160,7 +167,7 @@ impl Shelf {
     }
 
     /// The listed regions.
-    pub(super) fn entries(&self) -> &[Entry] {
+    pub(super) fn entries(&self) -> &[ShelvedRegion] {
         &self.entries
     }
 
@@ -170,7 +177,7 @@ impl Shelf {
         before(area.min().y())..before(area.max().y() + 1)
     }
 
-    pub(super) fn entry_mut(&mut self, at: usize) -> &mut Entry {
+    pub(super) fn entry_mut(&mut self, at: usize) -> &mut ShelvedRegion {
         &mut self.entries[at]
     }
 

@@ -1,7 +1,7 @@
 //! Chunks that a viewer is to be sent: a mask for each region.
 
-use super::line::{Line, Stage};
-use crate::batcher::cache::{Cache, Content};
+use super::line::{Line, Readiness};
+use crate::batcher::cache::{Cache, Cached};
 use crate::canvas::Region;
 use crate::geometry::{ChunkMask, RegionPos};
 
@@ -31,7 +31,7 @@ impl Wants {
     }
 
     /// Adds to a region's mask, which must not be empty. A new region starts at `stage`.
-    pub(super) fn add(&mut self, pos: RegionPos, mask: ChunkMask, stage: Stage) {
+    pub(super) fn add(&mut self, pos: RegionPos, mask: ChunkMask, stage: Readiness) {
         let wanted = self.line.enter(pos, stage);
         self.chunks += (mask & !*wanted).len();
         *wanted |= mask;
@@ -50,21 +50,18 @@ impl Wants {
     }
 
     /// The first ready region that is still cached. Those that were evicted meanwhile turn cold.
-    pub(super) fn first_cached<'a>(
-        &mut self,
-        cache: &'a mut Cache,
-    ) -> Option<(&'a Region, ChunkMask)> {
-        let pos = loop {
-            match self.line.first(Stage::Ready)? {
-                pos if matches!(cache.touch(pos), Some(Content::Region(_))) => break pos,
-                pos => self.line.set_stage(pos, Stage::Cold),
-            };
-        };
-        Some((cache.region(pos)?, self.mask(pos)))
+    pub(super) fn first_cached<'a>(&mut self, cache: &'a Cache) -> Option<(&'a Region, ChunkMask)> {
+        loop {
+            let pos = self.line.first(Readiness::Ready)?;
+            if let Some(Cached::Region(region)) = cache.touch(pos) {
+                return Some((region, self.mask(pos)));
+            }
+            self.line.set_stage(pos, Readiness::Cold);
+        }
     }
 
     /// Removes the first chunk that is cached, and gives its region and index.
-    pub(super) fn take_cached<'a>(&mut self, cache: &'a mut Cache) -> Option<(&'a Region, u8)> {
+    pub(super) fn take_cached<'a>(&mut self, cache: &'a Cache) -> Option<(&'a Region, u8)> {
         let (region, mask) = self.first_cached(cache)?;
         let index = mask.iter().next()?;
         self.remove(region.pos(), ChunkMask::from(index));

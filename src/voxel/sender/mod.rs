@@ -6,7 +6,6 @@ mod job;
 mod outbox;
 mod push;
 mod transmit;
-mod turns;
 mod version;
 mod viewer;
 mod world;
@@ -17,13 +16,13 @@ use std::sync::Arc;
 
 use super::{BlockChange, Column, ColumnPos, ColumnRect, RangeError};
 use crate::hook::{SendHook, ViewerId};
+use crate::turns::Turns;
 pub use config::SenderConfig;
 pub use job::{Completion, Job};
 use push::Pushed;
 pub use transmit::{ColumnEffect, Transmit};
-use turns::Turns;
 use viewer::Viewer;
-use world::World;
+use world::VoxelWorld;
 
 /// Holds one world's loaded columns, and works out the packets that keep each viewer up to date.
 ///
@@ -34,7 +33,7 @@ use world::World;
 ///
 /// A call about a viewer that is not there does nothing.
 pub struct Sender {
-    world: World,
+    world: VoxelWorld,
     viewers: BTreeMap<ViewerId, Viewer>,
     pushed: Pushed,
     /// Viewers whose outbox may have something to gain.
@@ -53,7 +52,7 @@ impl Sender {
     pub fn new(world: &str, config: SenderConfig) -> Result<Self, RangeError> {
         config.check()?;
         Ok(Self {
-            world: World::new(world.into(), config),
+            world: VoxelWorld::new(world.into(), config),
             viewers: BTreeMap::new(),
             pushed: Pushed::default(),
             to_plan: Turns::default(),
@@ -80,8 +79,8 @@ impl Sender {
     /// Forgets a viewer and all that it is owed. It is sent no unloads: a client drops its columns
     /// when it changes dimension.
     pub fn remove_viewer(&mut self, viewer: ViewerId) {
-        self.to_plan.retain(|&id| id != viewer);
-        self.to_send.retain(|&id| id != viewer);
+        self.to_plan.remove(viewer);
+        self.to_send.remove(viewer);
         self.viewers.remove(&viewer);
     }
 
@@ -182,7 +181,7 @@ impl Sender {
         }
     }
 
-    fn with_viewer(&mut self, id: ViewerId, change: impl FnOnce(&mut Viewer, &World)) {
+    fn with_viewer(&mut self, id: ViewerId, change: impl FnOnce(&mut Viewer, &VoxelWorld)) {
         if let Some(viewer) = self.viewers.get_mut(&id) {
             change(viewer, &self.world);
             self.to_plan.push(id);
