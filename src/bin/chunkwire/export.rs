@@ -9,7 +9,7 @@ use chunkwire::{ChunkMask, LodTile, PixelRect, Region, RegionStore, WorldName};
 
 use crate::console::{Progress, say};
 use crate::data::{self, Data};
-use crate::picture::{self, Frame, Strip, Target};
+use crate::picture::{self, Framing, PictureArgs, Strip};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -18,7 +18,7 @@ pub struct Export {
     /// The world's name
     world: WorldName,
     #[command(flatten)]
-    target: Target,
+    picture: PictureArgs,
     /// The top left pixel, the width and the height [default: around all that is drawn]
     #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
     pixels: Option<PixelRect>,
@@ -33,11 +33,11 @@ pub struct Export {
 impl Export {
     pub fn run(&self) -> Result<()> {
         let frame = self.pixels.map(|pixels| self.frame(pixels)).transpose()?;
-        let paint = if self.target.lod { paint_tiles } else { paint_chunks };
+        let paint = if self.picture.lod { paint_tiles } else { paint_chunks };
         let export = |store: &dyn RegionStore| {
             let map = Map::new(self.world, store);
             let frame = frame.map_or_else(|| self.frame_all(&map), Ok)?;
-            frame.write(&self.target.file, |strip, progress| match self.zoom {
+            frame.write(&self.picture.file, |strip, progress| match self.zoom {
                 Some(zoom) => paint_zoomed(&map, zoom, strip, progress),
                 None => paint(store, strip, progress),
             })
@@ -48,15 +48,15 @@ impl Export {
         })
     }
 
-    fn frame(&self, pixels: PixelRect) -> Result<Frame> {
+    fn frame(&self, pixels: PixelRect) -> Result<Framing> {
         let halvings = self.zoom.map_or(0, |zoom| TilePos::MAX_ZOOM - zoom);
         let [min, max] = [pixels.min(), pixels.max()]
             .map(|corner| PixelRect::new(corner.x() >> halvings, corner.y() >> halvings, 1, 1));
-        self.target.frame(min?.union(max?))
+        self.picture.frame(min?.union(max?))
     }
 
     /// Frames all that is drawn, and says where that is.
-    fn frame_all(&self, map: &Map<'_>) -> Result<Frame> {
+    fn frame_all(&self, map: &Map<'_>) -> Result<Framing> {
         let world = self.world;
         let pixels = map.drawn()?.with_context(|| {
             format!(
@@ -67,7 +67,7 @@ impl Export {
             format!("what is drawn in {world} spans pixels {pixels}; choose a part with --pixels, or a lower --zoom")
         })?;
         let line = format!("{world}: exporting pixels {pixels}");
-        match picture::is_standard_output(&self.target.file) {
+        match picture::is_standard_output(&self.picture.file) {
             true => _ = writeln!(io::stderr(), "{line}"),
             false => say(line)?,
         }

@@ -8,7 +8,7 @@ use chunkwire::{ChunkMask, PixelPos, PixelRect, Region, RegionStore, Rgb, WorldN
 
 use crate::console::{Progress, say};
 use crate::data::{self, Data};
-use crate::picture::{self, Rgba, Source};
+use crate::picture::{self, PngFile, Rgba};
 
 /// A pixel with less alpha leaves the world as it is.
 const MIN_ALPHA: u8 = 128;
@@ -32,7 +32,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(&self) -> Result<()> {
-        let (source, area) = self.check_file().with_context(|| self.file_name())?;
+        let (png, area) = self.check_file().with_context(|| self.file_name())?;
         let background = self.background.unwrap_or(Rgb::WHITE);
         data::using(self.data.open()?.writer(self.world, background)?, |store| {
             ensure!(
@@ -42,7 +42,7 @@ impl Import {
                 self.world,
                 store.background(),
             );
-            self.paint_world(store, &source, area).map(|()| data::store_map(store))
+            self.paint_world(store, &png, area).map(|()| data::store_map(store))
         })?;
         say(format_args!("{}: imported pixels {area}", self.world))
     }
@@ -52,18 +52,18 @@ impl Import {
     }
 
     /// Finds any fault in the file before the world is touched.
-    fn check_file(&self) -> Result<(Source, PixelRect)> {
-        let mut source = Source::open(&self.file)?;
-        let Source { width, height, .. } = source;
+    fn check_file(&self) -> Result<(PngFile, PixelRect)> {
+        let mut png = PngFile::open(&self.file)?;
+        let PngFile { width, height, .. } = png;
         let area = PixelRect::new(self.at.x(), self.at.y(), width, height)
             .with_context(|| format!("{width} x {height} pixels do not fit at {}", self.at))?;
-        source.check()?;
-        Ok((source, area))
+        png.check()?;
+        Ok((png, area))
     }
 
-    fn paint_world(&self, store: &dyn RegionStore, source: &Source, area: PixelRect) -> Result<()> {
+    fn paint_world(&self, store: &dyn RegionStore, png: &PngFile, area: PixelRect) -> Result<()> {
         let progress = Progress::new("importing", area.chunks().regions().area());
-        let mut rows = source.rows().with_context(|| self.file_name())?;
+        let mut rows = png.rows().with_context(|| self.file_name())?;
         let mut pixels = Vec::new();
         for strip in picture::strips(area) {
             pixels.resize(strip.area() as usize, Rgba::default());

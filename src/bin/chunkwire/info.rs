@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::console::{count, say};
 use crate::data::{self, Data};
-use crate::history::Overview;
+use crate::history::HistoryInfo;
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -25,24 +25,24 @@ impl Info {
         let worlds = self.data.open()?;
         // JSON lists the unfinished worlds itself.
         let survey = if self.json { worlds.survey()? } else { data::survey(&worlds)? };
-        let mut summaries = Vec::new();
+        let mut infos = Vec::new();
         let result = self.data.each_world(&worlds, &survey, |name| {
-            let summary = Summary::read(&worlds, name)?;
-            let fault = summary.metadata.as_ref().err().or(summary.history.as_ref().err()).cloned();
-            summaries.push(summary);
+            let info = WorldInfo::read(&worlds, name)?;
+            let fault = info.metadata.as_ref().err().or(info.history.as_ref().err()).cloned();
+            infos.push(info);
             Ok(fault.map_or(Ok(()), Err)?)
         });
         let left = survey.incomplete.iter().map(|(name, _)| name);
         let unfinished: Vec<_> = left.chain(&survey.in_progress).map(WorldName::as_str).collect();
-        if result.is_ok() || !summaries.is_empty() || !unfinished.is_empty() {
-            self.print(&summaries, &unfinished)?;
+        if result.is_ok() || !infos.is_empty() || !unfinished.is_empty() {
+            self.print(&infos, &unfinished)?;
         }
         result
     }
 
-    fn print(&self, summaries: &[Summary], unfinished: &[&str]) -> Result<()> {
+    fn print(&self, infos: &[WorldInfo], unfinished: &[&str]) -> Result<()> {
         if self.json {
-            let worlds: Vec<_> = summaries.iter().map(Summary::to_json).collect();
+            let worlds: Vec<_> = infos.iter().map(WorldInfo::to_json).collect();
             let mut all = json!({ "worlds": worlds });
             if !unfinished.is_empty() {
                 all["incomplete"] = json!(unfinished);
@@ -52,37 +52,37 @@ impl Info {
         let heading =
             ["world", "background", "regions", "bytes", "bounds in pixels"].map(String::from);
         for [name, background, regions, bytes, bounds] in
-            [heading].into_iter().chain(summaries.iter().map(Summary::to_row))
+            [heading].into_iter().chain(infos.iter().map(WorldInfo::to_row))
         {
             say(format_args!("{name:24} {background:10} {regions:>9} {bytes:>14}  {bounds}"))?;
         }
-        for summary in summaries {
-            let sizes = summary.metadata_sizes().unwrap_or_default().into_iter();
+        for info in infos {
+            let sizes = info.metadata_sizes().unwrap_or_default().into_iter();
             let list: Vec<_> = sizes
                 .map(|(name, bytes)| format!("{} ({})", name.escape_debug(), count(bytes, "byte")))
                 .collect();
             if !list.is_empty() {
-                say(format_args!("{}: metadata: {}", summary.name, list.join(", ")))?;
+                say(format_args!("{}: metadata: {}", info.name, list.join(", ")))?;
             }
-            if let Ok(Some(history)) = &summary.history {
-                say(format_args!("{}: history: {history}", summary.name))?;
+            if let Ok(Some(history)) = &info.history {
+                say(format_args!("{}: history: {history}", info.name))?;
             }
         }
         Ok(())
     }
 }
 
-struct Summary {
+struct WorldInfo {
     name: WorldName,
     background: Rgb,
     regions: usize,
     bounds: Option<PixelRect>,
     bytes: u64,
     metadata: Result<Metadata, StoreError>,
-    history: Result<Option<Overview>, StoreError>,
+    history: Result<Option<HistoryInfo>, StoreError>,
 }
 
-impl Summary {
+impl WorldInfo {
     fn read(worlds: &Worlds, name: WorldName) -> Result<Self> {
         data::using(worlds.reader(name)?, |store| {
             let regions = store.list_regions()?;
@@ -94,7 +94,7 @@ impl Summary {
                 bounds: bounds.map(|bounds| bounds.chunks().pixels()),
                 bytes: worlds.stored_bytes(name)?,
                 metadata: store.metadata(),
-                history: Overview::read(store),
+                history: HistoryInfo::read(store),
             })
         })
     }
@@ -131,7 +131,8 @@ impl Summary {
             fields["metadata"] = json!(sizes);
         }
         if !matches!(self.history, Ok(None)) {
-            fields["history"] = json!(self.history.iter().flatten().next().map(Overview::to_json));
+            fields["history"] =
+                json!(self.history.iter().flatten().next().map(HistoryInfo::to_json));
         }
         fields
     }

@@ -11,7 +11,7 @@ use chunkwire::view::{Detail, ViewConfig, ViewLoader};
 use chunkwire::{ChunkRect, PixelRect, WorldName};
 
 use crate::console::Progress;
-use crate::picture::{Strip, Target};
+use crate::picture::{PictureArgs, Strip};
 use connection::{Address, Connection, silence};
 
 /// How long a server may keep us waiting.
@@ -30,7 +30,7 @@ pub struct Download {
     /// The world's name
     world: WorldName,
     #[command(flatten)]
-    target: Target,
+    picture: PictureArgs,
     /// The top left pixel, the width and the height
     #[arg(long, value_name = "X,Y,W,H", allow_hyphen_values = true)]
     pixels: PixelRect,
@@ -46,10 +46,10 @@ pub struct Download {
 
 impl Download {
     pub fn run(&self) -> Result<()> {
-        if self.target.lod && self.no_batch {
+        if self.picture.lod && self.no_batch {
             bail!("--lod and --no-batch exclude each other: a server without batches has no tiles");
         }
-        let frame = self.target.frame(self.pixels)?;
+        let frame = self.picture.frame(self.pixels)?;
         let mut config =
             ViewConfig::default().batching(!self.no_batch).max_memory_bytes(LOADER_BYTES);
         if !self.no_pace {
@@ -59,10 +59,10 @@ impl Download {
         let mut visit = Visit {
             loader: ViewLoader::new(config),
             connection: Connection::join(&self.url, self.world, self.patience).with_context(url)?,
-            detail: if self.target.lod { Detail::Tiles } else { Detail::Chunks },
+            detail: if self.picture.lod { Detail::Tiles } else { Detail::Chunks },
             extension_unproven: !self.no_batch,
         };
-        frame.write(&self.target.file, |strip, progress| {
+        frame.write(&self.picture.file, |strip, progress| {
             visit.paint(strip, progress).with_context(url)
         })?;
         visit.connection.leave();

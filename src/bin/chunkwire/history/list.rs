@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result};
 use chunkwire::history::{Entry, Selection, Timeline, format_time};
 
-use super::{Conditions, World, log};
+use super::{Conditions, WorldArgs, log};
 use crate::console::Progress;
 
 #[derive(clap::Args)]
 pub struct List {
     #[command(flatten)]
-    world: World,
+    world: WorldArgs,
     #[command(flatten)]
     conditions: Conditions,
 }

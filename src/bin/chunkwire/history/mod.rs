@@ -1,8 +1,8 @@
 //! The commands that work on a world's history, and what they share.
 
+mod info;
 mod list;
 mod log;
-mod overview;
 mod prune;
 mod replay;
 mod rollback;
@@ -13,8 +13,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use chunkwire::history::{ParseTimeError, Selection, Timeline, format_time, parse_time};
 use chunkwire::{PixelRect, RegionStore, Rgb, WorldName};
+pub use info::HistoryInfo;
 pub use list::List;
-pub use overview::Overview;
 pub use prune::Prune;
 pub use replay::Replay;
 pub use rollback::Rollback;
@@ -31,7 +31,7 @@ pub fn timeline(store: &dyn RegionStore, world: WorldName) -> Result<Timeline<'_
 }
 
 #[derive(clap::Args)]
-struct World {
+struct WorldArgs {
     #[command(flatten)]
     data: Data,
     /// The world's name
@@ -39,7 +39,7 @@ struct World {
     name: WorldName,
 }
 
-impl World {
+impl WorldArgs {
     /// This works beside a server.
     fn read<T>(&self, work: impl FnOnce(&Timeline<'_>) -> Result<T>) -> Result<T> {
         data::using(self.data.open()?.reader(self.name)?, |store| {

@@ -5,14 +5,14 @@ use std::time::SystemTime;
 use anyhow::Result;
 use chunkwire::history::format_time;
 
-use super::World;
+use super::WorldArgs;
 use crate::console::{Progress, count, say};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("reach").required(true))]
 pub struct Prune {
     #[command(flatten)]
-    world: World,
+    world: WorldArgs,
     /// Drop the edits before this time: RFC 3339, a date, or a span ago such as 30d
     #[arg(long, value_name = "T", value_parser = super::time, group = "reach")]
     before: Option<SystemTime>,

@@ -11,7 +11,7 @@ use chunkwire::batcher::{BatcherConfig, CacheBudget, JobKind, Protection};
 use chunkwire::history::format_time;
 use chunkwire::{Batcher, Edit, RegionStore, Rgb, ViewerId};
 
-use super::World;
+use super::WorldArgs;
 use super::log::{self, Row};
 use crate::console::{Progress, count, say};
 use crate::data;
@@ -24,7 +24,7 @@ const MAX_AHEAD: Duration = Duration::from_hours(24);
 #[derive(clap::Args)]
 pub struct Replay {
     #[command(flatten)]
-    world: World,
+    world: WorldArgs,
     /// The columns are time, author, x, y and color. The rows are in order of time
     #[arg(value_name = "LOG.csv")]
     file: PathBuf,
@@ -55,12 +55,12 @@ impl Replay {
                 let config = BatcherConfig::default().cache(CacheBudget::new(CACHE_BYTES));
                 let mut batcher = Batcher::new(name, store.background(), config);
                 batcher.list_edits_in_saves();
-                let mut player = Player { store, batcher, now: Instant::now(), rows: 0 };
-                self.read(&file, "replaying", |row| player.play(&row))?;
-                player.save()?;
+                let mut replayer = Replayer { store, batcher, now: Instant::now(), rows: 0 };
+                self.read(&file, "replaying", |row| replayer.play(&row))?;
+                replayer.save()?;
                 // Even a log without edits creates the world, and turns history on.
                 store.save(&[])?;
-                Ok((player.rows, player.batcher.stats().edits))
+                Ok((replayer.rows, replayer.batcher.stats().edits))
             },
         )?;
         say(format_args!(
@@ -97,24 +97,24 @@ impl Replay {
 }
 
 /// Drives a Batcher whose clock is the log's.
-struct Player<'a> {
+struct Replayer<'a> {
     store: &'a dyn RegionStore,
     batcher: Batcher,
     now: Instant,
     rows: u64,
 }
 
-impl Player<'_> {
+impl Replayer<'_> {
     fn play(&mut self, row: &Row<'_>) -> Result<()> {
         let (author, edit) = (Arc::from(row.author), Edit::SetPixel(row.pos, row.color));
         self.batcher.set_clock(self.now, row.time);
-        let give = |player: &mut Self| {
-            player.batcher.handle_edit_by(
+        let give = |replayer: &mut Self| {
+            replayer.batcher.handle_edit_by(
                 ViewerId::HOST,
                 Some(&author),
                 edit,
                 Protection::Override,
-                player.now,
+                replayer.now,
             )
         };
         if give(self).is_err() {

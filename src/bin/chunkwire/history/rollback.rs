@@ -4,14 +4,14 @@ use anyhow::{Result, ensure};
 use chunkwire::WorldName;
 use chunkwire::history::{self, Effect, History, Selection, format_time};
 
-use super::{Conditions, World};
+use super::{Conditions, WorldArgs};
 use crate::console::{count, say, warn};
 use crate::maintenance::bar;
 
 #[derive(clap::Args)]
 pub struct Rollback {
     #[command(flatten)]
-    world: World,
+    world: WorldArgs,
     /// Only count what it would do. This works beside a server
     #[arg(long)]
     preview: bool,

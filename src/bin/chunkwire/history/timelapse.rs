@@ -9,7 +9,7 @@ use chunkwire::history::{Selection, Timeline};
 use chunkwire::{PixelRect, RegionStore};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use super::World;
+use super::WorldArgs;
 use crate::console::Progress;
 use crate::data;
 use crate::output::Output;
@@ -23,7 +23,7 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 #[derive(clap::Args)]
 pub struct Timelapse {
     #[command(flatten)]
-    world: World,
+    world: WorldArgs,
     /// The animation to write. It appears, or replaces a file, only once it is complete
     #[arg(value_name = "OUT.png", value_parser = PathBufValueParser::new().try_map(picture::check_name))]
     file: PathBuf,

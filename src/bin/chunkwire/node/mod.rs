@@ -1,10 +1,10 @@
 //! `chunkwire import-node`.
 
 mod bans;
+mod folder;
 mod leveldb;
 mod region;
 mod settings;
-mod source;
 
 use std::path::{Path, PathBuf};
 
@@ -16,8 +16,8 @@ use chunkwire::{Region, RegionStore, Rgb, WorldName};
 use crate::console::{Progress, complain, count, say};
 use crate::data::{self, BATCH_REGIONS, Data};
 use bans::AddressBans;
+use folder::{NodeFolder, NodeWorld, Unreadable};
 use settings::Settings;
-use source::{Source, Unreadable, World};
 
 #[derive(clap::Args)]
 pub struct ImportNode {
@@ -32,17 +32,17 @@ pub struct ImportNode {
 
 impl ImportNode {
     pub fn run(&self) -> Result<()> {
-        let (mut source, worlds) = (Source::open(&self.node_data)?, self.data.open()?);
+        let (mut node, worlds) = (NodeFolder::open(&self.node_data)?, self.data.open()?);
         ensure!(
-            !lies_inside(self.data.location.as_ref(), source.folder()),
+            !lies_inside(self.data.location.as_ref(), node.path()),
             "{worlds} is inside the Node server's data, {}: choose another folder",
-            source.folder().display()
+            node.path().display()
         );
-        let bans = AddressBans::read(source.folder())?;
+        let bans = AddressBans::read(node.path())?;
         let (mut total, mut failed) = (0, 0);
-        while let Some(world) = source.next_world() {
+        while let Some(world) = node.next_world() {
             total += 1;
-            match convert(&mut source, &world, &worlds) {
+            match convert(&mut node, &world, &worlds) {
                 Ok(()) => {}
                 // Such a fault is not this world's alone.
                 Err(error) if error.is::<Unreadable>() => return Err(error),
@@ -52,11 +52,11 @@ impl ImportNode {
                 Err(error) => {
                     complain(&error);
                     failed += 1;
-                    source.skip(&world)?;
+                    node.skip(&world)?;
                 }
             }
         }
-        ensure!(total > 0, "{}: there are no worlds here", source.folder().display());
+        ensure!(total > 0, "{}: there are no worlds here", node.path().display());
         // This comes last, since the file may be meant to lie in a DATA that has just been made.
         bans.carry(self.bans.as_ref().map(ServerBans::open).transpose()?.as_ref())?;
         say("Not carried over, for any world: the whitelist and the server's settings.")?;
@@ -65,14 +65,14 @@ impl ImportNode {
     }
 }
 
-fn convert(source: &mut Source, world: &World, worlds: &Worlds) -> Result<()> {
-    let (name, mut settings) = source.describe(world)?;
+fn convert(node: &mut NodeFolder, world: &NodeWorld, worlds: &Worlds) -> Result<()> {
+    let (name, mut settings) = node.describe(world)?;
     let background = settings.background;
     let progress = Progress::new(format_args!("converting, at {name}"), 1);
     let regions = std::iter::from_fn(move || {
-        let (done, total) = source.progress();
+        let (done, total) = node.progress();
         progress.set(done, total);
-        source.next_region(world, background).transpose()
+        node.next_region(world, background).transpose()
     });
     if worlds.contains(name)? {
         // An earlier run may have come this far.

@@ -1,8 +1,8 @@
 //! PNG files, read and written a strip at a time.
 
+mod damage;
 mod name;
 mod read;
-mod survey;
 mod write;
 
 use std::ops::Range;
@@ -11,8 +11,8 @@ use anyhow::{Result, ensure};
 use chunkwire::PixelRect;
 
 pub use name::{check as check_name, is_standard_output};
-pub use read::{Rgba, Source};
-pub use write::{Frame, Strip, Target, start_png};
+pub use read::{PngFile, Rgba};
+pub use write::{Framing, PictureArgs, Strip, start_png};
 
 /// The side of a block in a picture: a chunk's pixels, or a tile's averages.
 const BLOCK_SIDE: i32 = 16;

@@ -8,18 +8,18 @@ use anyhow::{Context, Result, anyhow, ensure};
 use png::{ColorType, DecodeOptions, Decoder, DecodingError, Transformations};
 use tempfile::NamedTempFile;
 
-use super::survey::{CUT_SHORT, Survey};
+use super::damage::{CUT_SHORT, HarmlessDamage};
 use crate::console::{Progress, warn};
 
 pub type Rgba = [u8; 4];
-type Reader = png::Reader<BufReader<File>>;
+type PngReader = png::Reader<BufReader<File>>;
 
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 /// Four samples of 16 bits.
 const MAX_PIXEL_BYTES: u64 = 8;
 
 /// A PNG file that can be read more than once.
-pub struct Source {
+pub struct PngFile {
     path: PathBuf,
     /// What came from a pipe.
     copy: Option<NamedTempFile>,
@@ -27,7 +27,7 @@ pub struct Source {
     pub height: u32,
     color: ColorType,
     grids: &'static [Grid],
-    survey: Survey,
+    damage: HarmlessDamage,
 }
 
 /// The pixels that one pass over a picture holds.
@@ -50,33 +50,33 @@ const ADAM7: &[Grid] = &[
     Grid { left: 0, top: 1, step_x: 1, step_y: 2 },
 ];
 
-impl Source {
+impl PngFile {
     /// Reads the header.
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
         let mut start = Vec::new();
         (&file).take(SIGNATURE.len() as u64).read_to_end(&mut start)?;
         ensure!(!start.is_empty() && SIGNATURE.starts_with(&start), "not a PNG file");
-        let mut source = Self {
+        let mut png = Self {
             path: path.into(),
             copy: None,
             width: 0,
             height: 0,
             color: ColorType::Rgb,
             grids: PLAIN,
-            survey: Survey::default(),
+            damage: HarmlessDamage::default(),
         };
         if !file.metadata()?.is_file() {
-            let copy = source.copy.insert(NamedTempFile::new()?);
+            let copy = png.copy.insert(NamedTempFile::new()?);
             io::copy(&mut start.chain(&mut file), copy).context("cannot make a temporary copy")?;
         }
-        let mut decoder = source.decoder()?;
+        let mut decoder = png.decoder()?;
         let header = decoder.read_header_info().map_err(explain("its header is corrupt"))?;
-        source.color = header.color_type;
-        (source.width, source.height) = header.size();
-        source.grids = if header.interlaced { ADAM7 } else { PLAIN };
-        super::check_size(source.width, source.height)?;
-        Ok(source)
+        png.color = header.color_type;
+        (png.width, png.height) = header.size();
+        png.grids = if header.interlaced { ADAM7 } else { PLAIN };
+        super::check_size(png.width, png.height)?;
+        Ok(png)
     }
 
     /// Decodes every pixel. Damage that cannot change one is only a warning.
@@ -84,7 +84,7 @@ impl Source {
         let mut file = self.file()?;
         file.seek_relative(SIGNATURE.len() as i64)?;
         let longest = (u64::from(self.width) + 1) * u64::from(self.height) * MAX_PIXEL_BYTES;
-        self.survey = Survey::of(file, self.color, longest)?;
+        self.damage = HarmlessDamage::of(file, self.color, longest)?;
 
         let lines = self.passes().map(|(_, lines)| lines).sum();
         let progress = Progress::new("checking", lines);
@@ -94,7 +94,7 @@ impl Source {
             progress.advance(1);
         }
         drop(progress);
-        if let Some(warning) = self.survey.warning() {
+        if let Some(warning) = self.damage.warning() {
             warn(format_args!("{}: {warning}", self.path.display()));
         }
         Ok(())
@@ -131,15 +131,15 @@ impl Source {
 
     fn decoder(&self) -> Result<Decoder<BufReader<File>>> {
         let mut options = DecodeOptions::default();
-        // The survey judges the checksums.
+        // `HarmlessDamage` judges the checksums.
         options.set_skip_ancillary_crc_failures(true);
-        options.set_ignore_crc(self.survey.spare_palette_damaged);
+        options.set_ignore_crc(self.damage.spare_palette_damaged);
         options.set_ignore_text_chunk(true);
         options.set_ignore_iccp_chunk(true);
         Ok(Decoder::new_with_options(self.file()?, options))
     }
 
-    fn reader(&self, transformations: Transformations) -> Result<Reader> {
+    fn reader(&self, transformations: Transformations) -> Result<PngReader> {
         let mut decoder = self.decoder()?;
         decoder.set_transformations(transformations);
         let reader = decoder
@@ -158,7 +158,7 @@ impl Source {
 }
 
 pub struct Rows {
-    passes: Vec<(Grid, Reader)>,
+    passes: Vec<(Grid, PngReader)>,
     y: u32,
 }
 
@@ -192,7 +192,7 @@ fn widen<'a, const N: usize>(
     pixels.zip(line.as_chunks().0).for_each(|(pixel, &samples)| *pixel = to_rgba(samples));
 }
 
-fn next_line(reader: &mut Reader) -> Result<&[u8]> {
+fn next_line(reader: &mut PngReader) -> Result<&[u8]> {
     let line = reader.next_row().map_err(explain("its pixel data is corrupt or incomplete"))?;
     Ok(line.context("damaged PNG: too few rows")?.data())
 }

@@ -12,7 +12,7 @@ use crate::output::Output;
 
 /// The arguments that say where and how to write a picture.
 #[derive(clap::Args)]
-pub struct Target {
+pub struct PictureArgs {
     /// The picture to write. It appears, or replaces a file, only once it is complete
     #[arg(value_name = "OUT.png", value_parser = PathBufValueParser::new().try_map(super::name::check))]
     pub file: PathBuf,
@@ -21,8 +21,8 @@ pub struct Target {
     pub lod: bool,
 }
 
-impl Target {
-    pub fn frame(&self, pixels: PixelRect) -> Result<Frame> {
+impl PictureArgs {
+    pub fn frame(&self, pixels: PixelRect) -> Result<Framing> {
         let chunks = pixels.chunks();
         let area = match self.lod {
             true => {
@@ -32,19 +32,19 @@ impl Target {
         };
         super::check_size(area.width(), area.height())
             .with_context(|| self.file.display().to_string())?;
-        Ok(Frame { area, lod: self.lod })
+        Ok(Framing { area, lod: self.lod })
     }
 }
 
 /// What a picture shows: pixels, or one average for each chunk.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct Framing {
     /// In the picture's own units, which are chunks if `lod` is set.
     area: PixelRect,
     lod: bool,
 }
 
-impl Frame {
+impl Framing {
     /// Writes the picture to `path`, and has `paint` fill each strip in turn.
     pub fn write(
         self,
@@ -83,14 +83,14 @@ pub fn start_png<W: Write>(out: W, width: u32, height: u32) -> Result<png::Write
 
 /// Some rows of a picture. Its progress is counted in chunks, or in tiles.
 pub struct Strip {
-    frame: Frame,
+    frame: Framing,
     rgb: Vec<[u8; 3]>,
 }
 
 impl Strip {
     /// The chunks that it shows.
     pub fn chunks(&self) -> ChunkRect {
-        let Frame { area, lod } = self.frame;
+        let Framing { area, lod } = self.frame;
         match lod {
             true => ChunkRect::new(area.min().x(), area.min().y(), area.width(), area.height())
                 .expect("the frame was made from a rectangle of chunks"),

@@ -22,7 +22,7 @@ const LAST: u8 = 4;
 
 /// What a file is to LevelDB's recovery.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum FileKind {
     /// A record with a wrong checksum is dropped.
     Log,
     /// A record with a wrong checksum is fatal.
@@ -31,10 +31,14 @@ pub enum Role {
 
 /// Hands each record to `visit`. Writes that a crash or a power loss left unfinished at the end,
 /// which LevelDB would drop too, are only a warning.
-pub fn read(path: &Path, role: Role, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+pub fn read(
+    path: &Path,
+    file_kind: FileKind,
+    mut visit: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
     let mut read_all = || {
         let file = File::open(path)?;
-        let mut records = Records { role, partial: None, ended: false };
+        let mut records = Records { file_kind, partial: None, ended: false };
         let mut block = Vec::new();
         let mut start = 0;
         while (&file).take(BLOCK_BYTES as u64).read_to_end(&mut block)? > 0 {
@@ -59,7 +63,7 @@ pub fn read(path: &Path, role: Role, mut visit: impl FnMut(&[u8]) -> Result<()>)
 }
 
 struct Records {
-    role: Role,
+    file_kind: FileKind,
     partial: Option<Vec<u8>>,
     /// The writer got no further, so only zeros may follow.
     ended: bool,
@@ -76,7 +80,7 @@ impl Records {
     ) -> Result<usize> {
         let zeros = bytes.iter().all(|&byte| byte == 0);
         ensure!(zeros || !self.ended, "it follows a gap");
-        let fragment = if zeros { None } else { fragment(bytes, room, self.role)? };
+        let fragment = if zeros { None } else { fragment(bytes, room, self.file_kind)? };
         let Some((kind, body)) = fragment else {
             self.ended = true;
             return Ok(bytes.len());
@@ -99,7 +103,7 @@ impl Records {
 }
 
 /// A fragment's kind and body, or `None` if what was written ends within it.
-fn fragment(bytes: &[u8], room: usize, role: Role) -> Result<Option<(u8, &[u8])>> {
+fn fragment(bytes: &[u8], room: usize, file_kind: FileKind) -> Result<Option<(u8, &[u8])>> {
     let Some((header, rest)) = bytes.split_at_checked(HEADER_BYTES) else { return Ok(None) };
     let mut header = Fields(header);
     let (checksum, length, kind) = (header.fixed(4)?, header.fixed(2)? as usize, header.take(1)?);
@@ -109,7 +113,7 @@ fn fragment(bytes: &[u8], room: usize, role: Role) -> Result<Option<(u8, &[u8])>
         }
         // A power loss can keep a file's length, and leave zeros for its last pages.
         let zeroed = bytes[HEADER_BYTES + length - 1..].iter().all(|&byte| byte == 0);
-        ensure!(zeroed && role == Role::Log, "wrong checksum");
+        ensure!(zeroed && file_kind == FileKind::Log, "wrong checksum");
         return Ok(None);
     }
     // A damaged length can look like an unfinished write, but then a shorter body fits the checksum.

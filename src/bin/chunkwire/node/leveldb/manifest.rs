@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::fields::Fields;
 use super::table::TableFile;
-use super::{Entry, log};
+use super::{KeyVersion, log};
 
 const COMPARATOR: u64 = 1;
 const LOG_NUMBER: u64 = 2;
@@ -32,7 +32,7 @@ pub fn live_files(folder: &Path) -> Result<LiveFiles> {
     let number: u64 = number.with_context(|| format!("{}: damaged", current.display()))?;
     let path = folder.join(format!("MANIFEST-{number:06}"));
     let mut manifest = Manifest::default();
-    log::read(&path, log::Role::Manifest, |edit| manifest.apply(Fields(edit)))?;
+    log::read(&path, log::FileKind::Manifest, |edit| manifest.apply(Fields(edit)))?;
     let first_log = manifest.log.with_context(|| format!("{}: cut short", path.display()))?;
 
     // Later logs may exist that the manifest does not know of yet.
@@ -63,12 +63,12 @@ struct Manifest {
     log: Option<u64>,
     previous_log: u64,
     /// By level and number.
-    tables: BTreeMap<(u64, u64), Table>,
+    tables: BTreeMap<(u64, u64), ListedTable>,
 }
 
-struct Table {
+struct ListedTable {
     bytes: u64,
-    first: Entry,
+    first: KeyVersion,
 }
 
 impl Manifest {
@@ -85,8 +85,9 @@ impl Manifest {
                 DELETED_TABLE => _ = self.tables.remove(&(edit.varint()?, edit.varint()?)),
                 NEW_TABLE => {
                     let (level, number, bytes) = (edit.varint()?, edit.varint()?, edit.varint()?);
-                    let (first, _last) = (Entry::in_table(edit.string()?, &[])?, edit.string()?);
-                    self.tables.insert((level, number), Table { bytes, first });
+                    let (first, _last) =
+                        (KeyVersion::in_table(edit.string()?, &[])?, edit.string()?);
+                    self.tables.insert((level, number), ListedTable { bytes, first });
                 }
                 tag => bail!("unknown field {tag}"),
             }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use fields::Fields;
-use table::Run;
+use table::TableRun;
 
 /// The longest log record or table block. A region takes at most about 256 KiB.
 const MAX_RECORD_BYTES: u64 = 64 << 20;
@@ -28,9 +28,9 @@ pub struct Database {
     folder: PathBuf,
     _lock: Option<File>,
     /// What only the logs hold, with the first key last.
-    recent: Vec<Entry>,
+    recent: Vec<KeyVersion>,
     /// Each run of tables, and its next entry.
-    runs: Vec<(Run, Option<Entry>)>,
+    runs: Vec<(TableRun, Option<KeyVersion>)>,
     table_bytes: u64,
     last_key: Option<Vec<u8>>,
 }
@@ -41,7 +41,7 @@ impl Database {
         let _lock = share_lock(&lock).with_context(|| lock.display().to_string())?;
         let files = manifest::live_files(folder)?;
         let table_bytes = files.runs.iter().flatten().map(|table| table.bytes).sum();
-        let runs = files.runs.into_iter().map(Run::new).map(|mut run| {
+        let runs = files.runs.into_iter().map(TableRun::new).map(|mut run| {
             let first = run.next()?;
             Ok((run, first))
         });
@@ -56,7 +56,7 @@ impl Database {
 
     /// The next key that is not deleted, with its newest value.
     pub fn next(&mut self) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
-        while let Some(Entry { key, value, .. }) = self.next_entry()? {
+        while let Some(KeyVersion { key, value, .. }) = self.next_entry()? {
             let last = self.last_key.replace(key.clone());
             ensure!(
                 last.as_ref() <= Some(&key),
@@ -70,7 +70,7 @@ impl Database {
         Ok(None)
     }
 
-    fn next_entry(&mut self) -> Result<Option<Entry>> {
+    fn next_entry(&mut self) -> Result<Option<KeyVersion>> {
         let heads = self.runs.iter().enumerate().map(|(run, (_, head))| (head.as_ref(), Some(run)));
         let heads = heads.chain([(self.recent.last(), None)]);
         match heads.filter_map(|(head, run)| Some((head?.order(), run))).min() {
@@ -84,13 +84,13 @@ impl Database {
 }
 
 /// One write: a value, or a deletion.
-struct Entry {
+struct KeyVersion {
     key: Vec<u8>,
     sequence: u64,
     value: Option<Vec<u8>>,
 }
 
-impl Entry {
+impl KeyVersion {
     /// In a table, a key ends with the write's kind and sequence number.
     fn in_table(key: &[u8], value: &[u8]) -> Result<Self> {
         let (key, tag) = key.split_last_chunk().context("a key is too short")?;
@@ -118,18 +118,19 @@ impl Entry {
     }
 }
 
-fn read_logs(paths: &[PathBuf]) -> Result<Vec<Entry>> {
+fn read_logs(paths: &[PathBuf]) -> Result<Vec<KeyVersion>> {
     let (mut entries, mut bytes) = (Vec::new(), 0);
     for path in paths {
-        log::read(path, log::Role::Log, |batch| {
+        log::read(path, log::FileKind::Log, |batch| {
             let mut batch = Fields(batch);
             let (first, count) = (batch.fixed(8)?, batch.fixed(4)?);
-            bytes += batch.0.len() + (count as usize).min(batch.0.len()) * size_of::<Entry>();
+            bytes += batch.0.len() + (count as usize).min(batch.0.len()) * size_of::<KeyVersion>();
             ensure!(bytes <= MAX_LOG_BYTES, "the logs hold more than {MAX_LOG_BYTES} bytes");
             for number in 0..count {
                 let (kind, key) = (batch.fixed(1)?, batch.string()?);
-                entries
-                    .push(Entry::new(key, first.saturating_add(number), kind, || batch.string())?);
+                entries.push(KeyVersion::new(key, first.saturating_add(number), kind, || {
+                    batch.string()
+                })?);
             }
             ensure!(batch.is_empty(), "it holds more writes than it counts");
             Ok(())

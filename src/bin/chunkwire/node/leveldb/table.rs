@@ -8,7 +8,7 @@ use std::vec;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::fields::{Fields, mask};
-use super::{Entry, MAX_RECORD_BYTES};
+use super::{KeyVersion, MAX_RECORD_BYTES};
 
 const FOOTER_BYTES: usize = 48;
 const MAGIC: [u8; 8] = 0xDB47_7524_8B80_FB57_u64.to_le_bytes();
@@ -38,18 +38,18 @@ impl TableFile {
 }
 
 /// The entries of tables that follow one another.
-pub struct Run {
+pub struct TableRun {
     waiting: vec::IntoIter<TableFile>,
-    open: Option<(PathBuf, Table)>,
+    open: Option<(PathBuf, OpenTable)>,
     pub bytes_read: u64,
 }
 
-impl Run {
+impl TableRun {
     pub fn new(tables: Vec<TableFile>) -> Self {
         Self { waiting: tables.into_iter(), open: None, bytes_read: 0 }
     }
 
-    pub fn next(&mut self) -> Result<Option<Entry>> {
+    pub fn next(&mut self) -> Result<Option<KeyVersion>> {
         loop {
             if let Some((path, table)) = &mut self.open
                 && let entry @ Some(_) =
@@ -58,19 +58,20 @@ impl Run {
                 return Ok(entry);
             }
             let Some(TableFile { path, bytes }) = self.waiting.next() else { return Ok(None) };
-            let table = Table::open(&path, bytes).with_context(|| path.display().to_string())?;
+            let table =
+                OpenTable::open(&path, bytes).with_context(|| path.display().to_string())?;
             self.open = Some((path, table));
         }
     }
 }
 
-struct Table {
+struct OpenTable {
     file: File,
     blocks: vec::IntoIter<Handle>,
-    entries: vec::IntoIter<Entry>,
+    entries: vec::IntoIter<KeyVersion>,
 }
 
-impl Table {
+impl OpenTable {
     fn open(path: &Path, bytes: u64) -> Result<Self> {
         let mut file = File::open(path)?;
         let mut footer = [0; FOOTER_BYTES];
@@ -88,11 +89,11 @@ impl Table {
         Ok(Self { file, blocks, entries: vec::IntoIter::default() })
     }
 
-    fn next(&mut self, bytes_read: &mut u64) -> Result<Option<Entry>> {
+    fn next(&mut self, bytes_read: &mut u64) -> Result<Option<KeyVersion>> {
         while self.entries.len() == 0
             && let Some(block) = self.blocks.next()
         {
-            self.entries = block.entries(&self.file, Entry::in_table)?.into_iter();
+            self.entries = block.entries(&self.file, KeyVersion::in_table)?.into_iter();
             *bytes_read += block.bytes;
         }
         Ok(self.entries.next())

@@ -15,7 +15,7 @@ pub const CUT_SHORT: &str = "the PNG file is cut short";
 
 /// The damage in a file whose pixels are sound.
 #[derive(Default)]
-pub struct Survey {
+pub struct HarmlessDamage {
     /// The first chunk with a wrong checksum.
     damaged: Option<ChunkType>,
     /// There is a wrong checksum on a palette that the pixels do not use.
@@ -23,16 +23,16 @@ pub struct Survey {
     end_missing: bool,
 }
 
-impl Survey {
+impl HarmlessDamage {
     /// Reads the chunks that follow the signature. At most `longest` bytes of pixels are inflated.
     pub fn of(mut file: impl BufRead, color: ColorType, longest: u64) -> Result<Self> {
         let has_alpha = matches!(color, ColorType::GrayscaleAlpha | ColorType::Rgba);
-        let (mut survey, mut pixels) = (Self::default(), Inflater::new(longest));
+        let (mut damage, mut pixels) = (Self::default(), Inflater::new(longest));
         loop {
-            let complete = pixels.state == Stream::Complete;
-            let Some(chunk) = Chunk::read(&mut file, &mut pixels)? else {
+            let complete = pixels.state == ZlibState::Complete;
+            let Some(chunk) = PngChunk::read(&mut file, &mut pixels)? else {
                 ensure!(complete, "{CUT_SHORT}, or a chunk's length is damaged");
-                return Ok(Self { end_missing: true, ..survey });
+                return Ok(Self { end_missing: true, ..damage });
             };
             let (kind, sound) = (chunk.kind, chunk.is_sound_as(chunk.kind));
             if !complete {
@@ -40,7 +40,7 @@ impl Survey {
                 let transparency = kind == tRNS || chunk.is_sound_as(tRNS);
                 match kind {
                     IHDR | IDAT | PLTE | IEND if sound => {}
-                    PLTE if color != ColorType::Indexed => survey.spare_palette_damaged = true,
+                    PLTE if color != ColorType::Indexed => damage.spare_palette_damaged = true,
                     _ if is_critical(kind) && sound => {
                         bail!(
                             "this PNG needs a chunk of an unknown kind, {}",
@@ -52,12 +52,15 @@ impl Survey {
                     }
                     _ => {}
                 }
-                ensure!(pixels.state != Stream::Corrupt, "damaged PNG: its pixel data is corrupt");
+                ensure!(
+                    pixels.state != ZlibState::Corrupt,
+                    "damaged PNG: its pixel data is corrupt"
+                );
             }
-            survey.damaged = survey.damaged.or((!sound).then_some(kind));
+            damage.damaged = damage.damaged.or((!sound).then_some(kind));
             if kind == IEND {
                 ensure!(complete, "damaged PNG: its pixel data is incomplete");
-                return Ok(survey);
+                return Ok(damage);
             }
         }
     }
@@ -75,13 +78,13 @@ fn wrong_checksum(kind: ChunkType) -> String {
     }
 }
 
-struct Chunk {
+struct PngChunk {
     kind: ChunkType,
     body: Hasher,
     checksum: u32,
 }
 
-impl Chunk {
+impl PngChunk {
     /// The next chunk, or `None` if the file ends within it.
     fn read(file: &mut impl BufRead, pixels: &mut Inflater) -> io::Result<Option<Self>> {
         let (Some(length), Some(kind)) = (word(file)?, word(file)?) else { return Ok(None) };
@@ -115,7 +118,7 @@ fn word(file: &mut impl BufRead) -> io::Result<Option<[u8; 4]>> {
 }
 
 #[derive(PartialEq)]
-enum Stream {
+enum ZlibState {
     Open,
     /// It has ended with the right checksum, or gone on past every pixel.
     Complete,
@@ -127,7 +130,7 @@ struct Inflater {
     zlib: Decompress,
     scratch: Vec<u8>,
     longest: u64,
-    state: Stream,
+    state: ZlibState,
 }
 
 impl Inflater {
@@ -136,18 +139,18 @@ impl Inflater {
             zlib: Decompress::new(true),
             scratch: vec![0; 1 << 16],
             longest,
-            state: Stream::Open,
+            state: ZlibState::Open,
         }
     }
 
     fn feed(&mut self, mut bytes: &[u8]) {
-        while self.state == Stream::Open {
+        while self.state == ZlibState::Open {
             let before = self.zlib.total_in();
             match self.zlib.decompress(bytes, &mut self.scratch, FlushDecompress::None) {
                 Ok(Status::BufError) => return,
                 Ok(Status::Ok) if self.zlib.total_out() <= self.longest => {}
-                Ok(_) => self.state = Stream::Complete,
-                Err(_) => self.state = Stream::Corrupt,
+                Ok(_) => self.state = ZlibState::Complete,
+                Err(_) => self.state = ZlibState::Corrupt,
             }
             bytes = &bytes[(self.zlib.total_in() - before) as usize..];
         }

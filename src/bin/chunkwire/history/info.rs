@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 use crate::console::count;
 
-pub struct Overview {
+pub struct HistoryInfo {
     summary: Summary,
     rollbacks: usize,
     unfinished: usize,
 }
 
-impl Overview {
+impl HistoryInfo {
     /// `None` if history is off.
     pub fn read(store: &dyn RegionStore) -> Result<Option<Self>, StoreError> {
         if !store.history()?.is_on()? {
@@ -46,7 +46,7 @@ fn show(time: SystemTime) -> String {
     format!("{:.3}", format_time(time))
 }
 
-impl fmt::Display for Overview {
+impl fmt::Display for HistoryInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&count(self.summary.entries, "edit"))?;
         if let Some((oldest, newest)) = self.summary.span {

@@ -15,7 +15,7 @@ use super::settings::Settings;
 const ROW_LENGTH: u64 = 0x20000;
 
 /// A world as the databases have it, not checked yet.
-pub struct World {
+pub struct NodeWorld {
     name: Vec<u8>,
     record: Option<Vec<u8>>,
 }
@@ -25,7 +25,7 @@ pub struct World {
 #[error("cannot read the Node server's regions")]
 pub struct Unreadable;
 
-pub struct Source {
+pub struct NodeFolder {
     folder: PathBuf,
     /// The records of the worlds that are still to come.
     records: BTreeMap<Vec<u8>, Vec<u8>>,
@@ -35,7 +35,7 @@ pub struct Source {
     next: Option<(Vec<u8>, Vec<u8>)>,
 }
 
-impl Source {
+impl NodeFolder {
     /// Opens the server's folder, or its `data` folder.
     pub fn open(path: &Path) -> Result<Self> {
         path.metadata().with_context(|| path.display().to_string())?;
@@ -55,7 +55,7 @@ impl Source {
         Ok(Self { folder, records, bans, next: regions.next()?, regions })
     }
 
-    pub fn folder(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.folder
     }
 
@@ -65,19 +65,19 @@ impl Source {
     }
 
     /// The world of the next region, or after the last region, a world that has only a record.
-    pub fn next_world(&mut self) -> Option<World> {
+    pub fn next_world(&mut self) -> Option<NodeWorld> {
         let Some((key, _)) = &self.next else {
             return self
                 .records
                 .pop_first()
-                .map(|(name, record)| World { name, record: Some(record) });
+                .map(|(name, record)| NodeWorld { name, record: Some(record) });
         };
         let name = split_key(key).0.to_vec();
-        Some(World { record: self.records.remove(&name), name })
+        Some(NodeWorld { record: self.records.remove(&name), name })
     }
 
     /// The world's name and settings.
-    pub fn describe(&self, world: &World) -> Result<(WorldName, Settings)> {
+    pub fn describe(&self, world: &NodeWorld) -> Result<(WorldName, Settings)> {
         let text = String::from_utf8_lossy(&world.name);
         let name =
             text.parse().with_context(|| format!("{}: world {text:?}", self.folder.display()))?;
@@ -90,7 +90,7 @@ impl Source {
         Ok((name, settings))
     }
 
-    pub fn next_region(&mut self, world: &World, background: Rgb) -> Result<Option<Region>> {
+    pub fn next_region(&mut self, world: &NodeWorld, background: Rgb) -> Result<Option<Region>> {
         let Some((key, record)) = self.next_record(world)? else { return Ok(None) };
         let place = || {
             format!(
@@ -106,12 +106,12 @@ impl Source {
     }
 
     /// Passes over the regions of `world` that have not been read.
-    pub fn skip(&mut self, world: &World) -> Result<()> {
+    pub fn skip(&mut self, world: &NodeWorld) -> Result<()> {
         while self.next_record(world)?.is_some() {}
         Ok(())
     }
 
-    fn next_record(&mut self, world: &World) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+    fn next_record(&mut self, world: &NodeWorld) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
         if self.next.as_ref().is_none_or(|(key, _)| split_key(key).0 != world.name) {
             return Ok(None);
         }
