@@ -203,6 +203,21 @@ fn a_bad_row_names_its_line_and_changes_nothing() {
 }
 
 #[test]
+fn an_open_quotation_mark_swallows_no_rows() {
+    let folder = Folder::new();
+    for (log, line) in [
+        ("time,x,y,color,author\n1,0,0,000000,a\n2,1,0,000000,\"b\n3,2,0,000000,c\n", 3),
+        ("time,author,x,y,color,note\r\n1,a,0,0,000000,\"hm\r\n2,b,1,0,000000,fine", 2),
+        ("time,author,x,y,color,\"note\n1,a,0,0,000000,fine\n", 1),
+    ] {
+        folder.write("log.csv", log);
+        let fault = format!("line {line}: a quotation mark is left open");
+        folder.fails("replay data main log.csv", &[&fault]);
+    }
+    assert!(!folder.path("data").exists());
+}
+
+#[test]
 fn an_authors_name_stays_text_in_a_spreadsheet_and_comes_back_whole() {
     let folder = Folder::new();
     folder.write("log.csv", "time,author,x,y,color\n1,=1+1,0,0,000000\n2,\"@a,\"\"b\",1,0,000000\n3,''-x,2,0,000000\n4,'tis,3,0,000000");

@@ -58,7 +58,7 @@ pub fn read(
     let most_frequent = |separator: &u8| header.iter().filter(|&byte| byte == separator).count();
     let separator = stated.or(b"|\t;,".iter().copied().max_by_key(most_frequent)).unwrap_or(b',');
     let header_line = lines.number;
-    lines.taken = 0;
+    lines.repeat();
     let mut csv = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -177,6 +177,11 @@ impl<R: Read> Lines<R> {
         Self { text: BufReader::new(text), line, taken, number, row_line, row_bytes }
     }
 
+    /// Hands the last line over again, as the start of a row.
+    fn repeat(&mut self) {
+        (self.taken, self.row_line, self.row_bytes) = (0, self.number, self.line.len() as u64);
+    }
+
     fn start_row(&mut self) {
         self.row_bytes = 0;
     }
@@ -196,6 +201,13 @@ impl<R: Read> Lines<R> {
                 let line = if self.row_bytes == 0 { self.number + 1 } else { self.row_line };
                 let cause =
                     format!("line {line}: the row has over 1 MiB; is a quotation mark left open?");
+                return Err(std::io::Error::other(cause));
+            } else if length == 0 && !self.line.is_empty() {
+                self.line.push(b'\n');
+            } else if length == 0 && self.row_bytes > 0 {
+                // Only within quotes does a row go on past a line's end. The parser would take all
+                // later rows for the rest of that cell.
+                let cause = format!("line {}: a quotation mark is left open", self.row_line);
                 return Err(std::io::Error::other(cause));
             } else if length == 0 {
                 break;
