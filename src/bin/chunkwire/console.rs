@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use chunkwire::{WorldName, store};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Prints a line of results. A reader that has left, as `head` does, stops no work.
@@ -40,9 +42,19 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new(label: impl Display, total: u64) -> Self {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {eta:>3} left")
-            .expect("the template is valid");
-        let bar = ProgressBar::new(total).with_style(style).with_message(label.to_string());
+        Self::styled(ProgressBar::new(total), label, "{msg} {wide_bar} {percent:>3}% {eta:>3} left")
+    }
+
+    /// For work that is a single step. It moves by itself, and shows the time so far.
+    pub fn spinner(label: impl Display) -> Self {
+        let spinner = Self::styled(ProgressBar::new_spinner(), label, "{msg} {spinner} {elapsed}");
+        spinner.0.enable_steady_tick(Duration::from_millis(100));
+        spinner
+    }
+
+    fn styled(bar: ProgressBar, label: impl Display, template: &str) -> Self {
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let bar = bar.with_style(style).with_message(label.to_string());
         Self(bar.with_finish(ProgressFinish::AndClear))
     }
 
@@ -59,4 +71,10 @@ impl Progress {
         self.0.set_length(total);
         self.0.set_position(done);
     }
+}
+
+/// A progress bar that ends with the call that is given it.
+pub fn bar(verb: &str, name: WorldName) -> impl FnMut(store::Progress) + use<> {
+    let bar = Progress::new(format_args!("{verb} {name}"), 1);
+    move |progress| bar.set(progress.done, progress.total)
 }

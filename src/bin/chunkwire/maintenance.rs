@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
-use chunkwire::store::{self, RepairReport, StoreError, Worlds};
+use chunkwire::store::{RepairReport, StoreError, Worlds};
 use chunkwire::{ChunkMask, RegionPos, WorldName};
 
-use crate::console::{Progress, count, say, warn};
+use crate::console::{bar, count, say, warn};
 use crate::data::{self, Data};
 
 #[derive(clap::Args)]
@@ -191,10 +191,4 @@ fn require_sound(name: WorldName, damage: &[StoreError]) -> Result<()> {
         count(damage.len(), "place")
     );
     Ok(())
-}
-
-/// A progress bar that ends with the call that is given it.
-pub fn bar(verb: &str, name: WorldName) -> impl FnMut(store::Progress) + use<> {
-    let bar = Progress::new(format_args!("{verb} {name}"), 1);
-    move |progress| bar.set(progress.done, progress.total)
 }

@@ -24,12 +24,14 @@ pub struct Prune {
 impl Prune {
     pub fn run(&self) -> Result<()> {
         let outcome = self.world.write(|store| {
-            let (history, progress) = (store.history()?, Progress::new("pruning", 1));
-            progress.advance(0);
+            let history = store.history()?;
+            if self.before.is_some() {
+                // What they void could not be found afterwards.
+                super::rollback::finish(history, self.world.name);
+            }
+            let _spinner = Progress::spinner("pruning");
             match self.before {
                 Some(time) => {
-                    // What they void could not be found afterwards.
-                    super::rollback::finish(history, self.world.name);
                     let dropped = count(history.prune(time)?, "edit");
                     Ok(format!("dropped {dropped} from before {:.3}", format_time(time)))
                 }

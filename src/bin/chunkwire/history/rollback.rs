@@ -5,8 +5,7 @@ use chunkwire::WorldName;
 use chunkwire::history::{self, Effect, History, Selection, format_time};
 
 use super::{Conditions, WorldArgs};
-use crate::console::{count, say, warn};
-use crate::maintenance::bar;
+use crate::console::{bar, count, say, warn};
 
 #[derive(clap::Args)]
 pub struct Rollback {
