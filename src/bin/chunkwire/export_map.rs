@@ -56,7 +56,8 @@ impl ExportMap {
                 pixels.first_chunk().copied().filter(|_| pixels[3..] == pixels[..pixels.len() - 3]);
             if color != Some(store.background().0) {
                 png.clear();
-                let mut encoder = picture::start_png(&mut png, TilePos::SIDE, TilePos::SIDE)?;
+                let mut encoder =
+                    picture::encoder(&mut png, TilePos::SIDE, TilePos::SIDE).write_header()?;
                 encoder.write_image_data(&pixels).and_then(|()| encoder.finish())?;
                 archive.add_tile(coord, &png, color).with_context(cannot_write)?;
                 written += 1;

@@ -77,10 +77,7 @@ impl Timelapse {
         let cannot_write = || format!("cannot write {}", self.file.display());
         let output = Output::create(&self.file).with_context(cannot_write)?;
         let mut encoder =
-            png::Encoder::new(BufWriter::new(output.file()), area.width(), area.height());
-        encoder.set_color(png::ColorType::Rgb);
-        encoder.set_filter(png::Filter::NoFilter);
-        encoder.set_deflate_compression(png::DeflateCompression::Level(4));
+            picture::encoder(BufWriter::new(output.file()), area.width(), area.height());
         encoder.set_animated(self.frames, 0)?;
         encoder.set_frame_delay(1, FRAMES_A_SECOND)?;
         let mut png = encoder.write_header().with_context(cannot_write)?;

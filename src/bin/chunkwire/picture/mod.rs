@@ -12,7 +12,7 @@ use chunkwire::PixelRect;
 
 pub use name::{check as check_name, is_standard_output};
 pub use read::{PngFile, Rgba};
-pub use write::{Framing, PictureArgs, Strip, start_png};
+pub use write::{Framing, PictureArgs, Strip, encoder};
 
 /// The side of a block in a picture: a chunk's pixels, or a tile's averages.
 const BLOCK_SIDE: i32 = 16;

@@ -54,8 +54,9 @@ impl Framing {
         let cannot_write = || format!("cannot write {}", path.display());
         let output = Output::create(path).with_context(cannot_write)?;
         let file = BufWriter::new(output.file());
-        let mut png =
-            start_png(file, self.area.width(), self.area.height()).with_context(cannot_write)?;
+        let mut png = encoder(file, self.area.width(), self.area.height())
+            .write_header()
+            .with_context(cannot_write)?;
         let mut rows = png.stream_writer_with_size(1 << 16).with_context(cannot_write)?;
 
         let progress = Progress::new("writing", self.area.chunks().area());
@@ -71,14 +72,14 @@ impl Framing {
     }
 }
 
-/// Writes the header of an RGB picture.
-pub fn start_png<W: Write>(out: W, width: u32, height: u32) -> Result<png::Writer<W>> {
+/// For an RGB picture.
+pub fn encoder<W: Write>(out: W, width: u32, height: u32) -> png::Encoder<'static, W> {
     let mut encoder = png::Encoder::new(out, width, height);
     encoder.set_color(png::ColorType::Rgb);
     // Drawings repeat whole pixels, which filters only hide from the compressor.
     encoder.set_filter(png::Filter::NoFilter);
     encoder.set_deflate_compression(png::DeflateCompression::Level(4));
-    Ok(encoder.write_header()?)
+    encoder
 }
 
 /// Some rows of a picture. Its progress is counted in chunks, or in tiles.
