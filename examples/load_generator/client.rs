@@ -36,7 +36,8 @@ impl Client {
         while rank.is_none() || password.is_some() && rank < Some(Rank::Admin) {
             let message = client.next().await?;
             if let Some(text) = message.as_text() {
-                if rank.is_some() && text.contains("password") {
+                // A locked world speaks of its own password too.
+                if password.is_some() && text.to_lowercase().contains("wrong password") {
                     bail!("the server refused CHUNKWIRE_ADMIN_PASSWORD");
                 }
                 continue;

@@ -61,6 +61,10 @@ fn drawing_faster_than_the_quota_needs_the_password() {
     let options = "--viewers 2 --edits 200 --seconds 1 --pixels 0,0,64,64";
     let command = &mut generator("127.0.0.1", server.port, options);
     assert_fails(command.output().unwrap(), "set CHUNKWIRE_ADMIN_PASSWORD");
+    // What a locked world tells each newcomer must not pass for a refusal.
+    let mut admin = Client::admin(server.port, "load_test");
+    admin.say("/setworldpass secret");
+    admin.hear();
     assert_fails(command.env("CHUNKWIRE_ADMIN_PASSWORD", "wrong").output().unwrap(), "refused");
     let report = passes(command.env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD));
     assert_eq!(count(&report, "announcement"), 200);
@@ -99,21 +103,29 @@ fn serve(stream: TcpStream, color: Rgb) -> tungstenite::Result<()> {
     }
 }
 
+/// Runs it on a server that shows each connection another colour.
+fn on_a_faulty_server(edits: u32) -> Output {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for (stream, shade) in listener.incoming().zip(0..2) {
+            std::thread::spawn(move || serve(stream.unwrap(), Rgb([shade; 3])).is_ok());
+        }
+    });
+    let options = format!(
+        "--viewers 1 --edits {edits} --seconds 1 --move-every-ms 0 --patience 3 --pixels 0,0,9,9"
+    );
+    generator("127.0.0.1", port, &options).output().unwrap()
+}
+
 #[test]
-fn other_pixels_and_unannounced_edits_are_failures() {
-    for (edits, cause) in [(0, "differs from the server in chunk (0, 0)"), (1, "never came")] {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = listener.local_addr().unwrap().port();
-        std::thread::spawn(move || {
-            for (stream, shade) in listener.incoming().zip(0..2) {
-                std::thread::spawn(move || serve(stream.unwrap(), Rgb([shade; 3])).is_ok());
-            }
-        });
-        let options = format!(
-            "--viewers 1 --edits {edits} --seconds 1 --move-every-ms 0 --patience 3 --pixels 0,0,9,9"
-        );
-        assert_fails(generator("127.0.0.1", port, &options).output().unwrap(), cause);
-    }
+fn other_pixels_are_a_failure() {
+    assert_fails(on_a_faulty_server(0), "differs from the server in chunk (0, 0)");
+}
+
+#[test]
+fn an_unannounced_edit_is_a_failure() {
+    assert_fails(on_a_faulty_server(1), "never came");
 }
 
 #[test]
