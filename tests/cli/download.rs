@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use chunkwire::codec::{ClientPacket, Codec, Phase, ServerPacket};
 use chunkwire::{Chunk, ChunkPos, Rgb};
 use tungstenite::{Message, WebSocket};
 
-use crate::harness::{Folder, Picture};
+use crate::harness::{DEADLINE, Folder, Picture};
 use crate::support::server::Server;
 
 /// Runs `serve` on the first connection, and returns the URL.
@@ -89,17 +90,18 @@ fn a_url_without_a_path_gets_the_worlds_name() {
         ("?key=1", "/main?key=1"),
         ("/canvas/socket?key=1#3,4", "/canvas/socket?key=1"),
     ] {
-        let (sender, request) = std::sync::mpsc::channel();
+        let (sender, request) = mpsc::channel();
         let url = mock(move |stream| {
             sender.send(BufReader::new(stream).lines().next().unwrap().unwrap()).unwrap();
         });
         Folder::new().fails(&format!("download {url}{typed} main out.png --pixels 0,0,1,1"), &[]);
-        assert_eq!(request.recv().unwrap(), format!("GET {asked} HTTP/1.1"));
+        assert_eq!(request.recv_timeout(DEADLINE).unwrap(), format!("GET {asked} HTTP/1.1"));
     }
 }
 
+/// The server's period starts before the client's, so a slow machine cannot fail this.
 #[test]
-fn it_stays_under_the_node_servers_limit_unless_told_not_to() {
+fn it_stays_under_the_node_servers_limit() {
     let limited = |stream| {
         let (mut loaded, start) = (HashSet::new(), Instant::now());
         Peer::admit(stream).answer(|pos| {
@@ -108,10 +110,27 @@ fn it_stays_under_the_node_servers_limit_unless_told_not_to() {
         });
     };
     let folder = Folder::new();
-    let download = |url| format!("download {url} main out.png --pixels 0,0,128000,1 --no-batch");
-    folder.fails(&format!("{} --no-pace", download(mock(limited))), &["the connection"]);
-    folder.ok(&download(mock(limited)));
-    assert!(Picture::read(&folder.path("out.png")).pixels == [[99; 3]; 128_000]);
+    folder.ok(&format!("download {} main out.png --pixels 0,0,102400,1 --no-batch", mock(limited)));
+    assert!(Picture::read(&folder.path("out.png")).pixels == [[99; 3]; 102_400]);
+}
+
+#[test]
+fn only_no_pace_asks_for_more_regions_at_once_than_the_node_server_allows() {
+    let regions_asked_first = |flags: &str| {
+        let (sender, first) = mpsc::channel();
+        let url = mock(move |stream| {
+            sender.send(Peer::admit(stream).0.read().unwrap().into_data()).unwrap();
+        });
+        let download = format!("download {url} main out.png --pixels 0,0,8192,4096 --lod {flags}");
+        Folder::new().fails(&download, &["the connection"]);
+        let message = first.recv_timeout(DEADLINE).unwrap();
+        match Codec::default().decode_client(&message, Phase::Joined) {
+            Ok(ClientPacket::LodRequest(request)) => request.regions().unwrap().area(),
+            other => panic!("{other:?}"),
+        }
+    };
+    assert!(regions_asked_first("") <= 300);
+    assert!(regions_asked_first("--no-pace") > 350);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use chunkwire::{Chunk, ChunkPos, Rgb};
 
-use crate::harness::{Folder, Picture, rgba_png};
+use crate::harness::{Folder, Picture, rgba_png, unused_server};
 use crate::support::data::runs;
 
 fn dot(folder: &Folder, [x, y]: [i32; 2], [red, green, blue]: [u8; 3]) {
@@ -14,8 +14,9 @@ fn dot(folder: &Folder, [x, y]: [i32; 2], [red, green, blue]: [u8; 3]) {
 fn a_name_that_promises_another_format_is_refused() {
     let folder = Folder::new();
     dot(&folder, [0, 0], [1, 2, 3]);
+    let (_listener, address) = unused_server();
     for name in ["out.jpg", "out.JPEG", "out.png.webp", "out.pdf", "out.png.gz"] {
-        for command in ["export data", "download ws://127.0.0.1:1"] {
+        for command in ["export data", &format!("download ws://{address}")] {
             folder.fails(&format!("{command} main {name} --pixels 0,0,1,1"), &[name, "only PNG"]);
         }
         assert!(!folder.path(name).exists());

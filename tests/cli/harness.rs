@@ -3,11 +3,30 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::BufReader;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::Duration;
 
 use chunkwire::store::Worlds;
 use chunkwire::{Chunk, ChunkPos, Region, RegionPos, Rgb};
+
+/// Only a hang takes this long.
+pub const DEADLINE: Duration = Duration::from_mins(10);
+
+/// The output of a command that ends in time.
+pub fn finish(mut command: Command) -> Output {
+    let (name, (sender, ended)) = (format!("{command:?}"), std::sync::mpsc::channel());
+    std::thread::spawn(move || sender.send(command.output()));
+    ended.recv_timeout(DEADLINE).unwrap_or_else(|_| panic!("{name} hangs")).unwrap()
+}
+
+/// A server that never answers, and its address, for a command that must not get so far.
+pub fn unused_server() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    (listener, address)
+}
 
 pub struct Folder(tempfile::TempDir);
 
@@ -28,7 +47,7 @@ impl Folder {
     }
 
     pub fn run(&self, arguments: &str) -> Output {
-        self.command(arguments).output().unwrap()
+        finish(self.command(arguments))
     }
 
     /// Expects success, and returns all that was printed.

@@ -5,7 +5,7 @@ use std::fs;
 use chunkwire::{RegionPos, RegionRect};
 use serde_json::Value;
 
-use crate::harness::{Folder, Picture};
+use crate::harness::{Folder, Picture, finish};
 use crate::support::client::Client;
 use crate::support::data::{self, sha256};
 use crate::support::server::Server;
@@ -60,12 +60,17 @@ fn every_kind_of_png_is_imported() {
     let Some(Value::Object(images)) = data::json("png/expected.json") else { return };
     assert_eq!(images.len(), 161);
     let folder = Folder::new();
-    for ((name, expected), x) in images.iter().zip((-4000..).step_by(50)) {
+    // They lie side by side, and none is larger than 50 x 50.
+    for (name, x) in images.keys().zip((-4000..).step_by(50)) {
         folder.write("in.png", fs::read(data::find(&format!("png/{name}")).unwrap()).unwrap());
         folder.ok(&format!("import data main in.png --at {x},-5 --background 010203"));
-        let picture = folder
-            .export("data main", &format!("{x},-5,{},{}", expected["width"], expected["height"]));
-        assert_eq!(sha256(picture.pixels.as_flattened()), expected["rgb_sha256"], "{name}");
+    }
+    let all = folder.export("data main", &format!("-4000,-5,{},50", 50 * images.len()));
+    for ((name, expected), left) in images.iter().zip((0..).step_by(50)) {
+        let [width, height] = ["width", "height"].map(|it| expected[it].as_u64().unwrap() as usize);
+        let rows = all.pixels.chunks(all.width).take(height);
+        let pixels: Vec<_> = rows.flat_map(|row| &row[left..left + width]).copied().collect();
+        assert_eq!(sha256(pixels.as_flattened()), expected["rgb_sha256"], "{name}");
     }
 }
 
@@ -74,7 +79,8 @@ fn the_node_servers_worlds_are_served_exactly() {
     let Some(Value::Object(worlds)) = data::json("node-server/expected.json") else { return };
     let folder = Folder::new();
     let mut command = folder.command("import-node");
-    let output = command.arg(data::find("node-server").unwrap()).arg("data").output().unwrap();
+    command.arg(data::find("node-server").unwrap()).arg("data");
+    let output = finish(command);
     assert!(output.status.success(), "{output:?}");
     assert_eq!(folder.world_names("data"), ["main", "main.2", "night_7"]);
 

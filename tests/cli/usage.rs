@@ -2,7 +2,7 @@
 
 use chunkwire::{Chunk, ChunkPos, Rgb};
 
-use crate::harness::{Folder, rgba_png};
+use crate::harness::{Folder, rgba_png, unused_server};
 
 #[test]
 fn a_mistyped_folder_or_world_is_an_error() {
@@ -46,7 +46,7 @@ fn bad_arguments_are_refused_at_once() {
     let folder = Folder::new();
     folder.ok("fill data main --regions 0,0,1,1 --pattern art --seed -1");
     folder.write("out.png", "an earlier picture");
-    let before = folder.files(".");
+    let (before, (_listener, address)) = (folder.files("."), unused_server());
     for (arguments, cause) in [
         ("export data Main out.png --pixels 0,0,1,1", "a-z"),
         ("export data main out.png --pixels 0,0,0,1", "at least 1"),
@@ -57,10 +57,10 @@ fn bad_arguments_are_refused_at_once() {
         ("export data main nowhere/out.png --pixels 0,0,1,1", "nowhere/out.png"),
         ("export data main data --pixels 0,0,1,1", "cannot write data"),
         ("fill data main --regions 0,0,65536,65536 --pattern art", "too many"),
-        ("download 127.0.0.1:1 main out.png --pixels 0,0,1,1", "ws://"),
-        ("download ws://127.0.0.1:1 main out.png --pixels 0,0,1,1 --lod --no-batch", "no tiles"),
+        ("download @ main out.png --pixels 0,0,1,1", "ws://"),
+        ("download ws://@ main out.png --pixels 0,0,1,1 --lod --no-batch", "no tiles"),
     ] {
-        folder.fails(arguments, &[cause]);
+        folder.fails(&arguments.replace('@', &address), &[cause]);
     }
     assert!(folder.files(".") == before);
 }

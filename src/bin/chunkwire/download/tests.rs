@@ -12,6 +12,13 @@ use crate::Command;
 
 #[track_caller]
 fn gives_up(serve: fn(TcpStream), stage: &str) {
+    // On a slow machine it may give up at an earlier stage, and then it gets more time.
+    let mut messages = [1, 5, 30].into_iter().map(|seconds| wait_out(serve, seconds));
+    assert!(messages.any(|message| message.contains(stage)), "it never got to {stage:?}");
+}
+
+/// The error of a download that has this much patience.
+fn wait_out(serve: fn(TcpStream), seconds: u64) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("ws://{}", listener.local_addr().unwrap());
     thread::spawn(move || serve(listener.accept().unwrap().0));
@@ -23,15 +30,16 @@ fn gives_up(serve: fn(TcpStream), stage: &str) {
         panic!("the arguments are those of a download");
     };
     assert_eq!(download.patience, Duration::from_secs(30));
-    download.patience = Duration::from_secs(3);
+    download.patience = Duration::from_secs(seconds);
 
     let start = Instant::now();
     let message = format!("{:#}", download.run().unwrap_err());
     assert!(start.elapsed() >= download.patience / 2, "{message}");
-    for word in [&url, stage, "has not answered for 3 s"] {
+    for word in [&url, &format!("has not answered for {seconds} s")] {
         assert!(message.contains(word), "{message}");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    message
 }
 
 #[test]
