@@ -30,7 +30,7 @@ const LEAD_IN: Duration = Duration::from_millis(500);
 /// Loads a server on this machine with viewers that point, pan, zoom and draw.
 ///
 /// The viewers are ordinary users, unless CHUNKWIRE_ADMIN_PASSWORD is set. It is needed to draw
-/// faster than the quota allows, or on protected chunks.
+/// faster than the quota allows, on protected chunks, or in a locked world.
 #[derive(Parser)]
 struct Options {
     /// The server's address, which must be a loopback one
