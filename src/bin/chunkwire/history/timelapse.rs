@@ -9,7 +9,7 @@ use chunkwire::history::{Selection, Timeline};
 use chunkwire::{PixelRect, RegionStore};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use super::World;
+use super::WorldArgs;
 use crate::console::Progress;
 use crate::data;
 use crate::output::Output;
@@ -23,7 +23,7 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 #[derive(clap::Args)]
 pub struct Timelapse {
     #[command(flatten)]
-    world: World,
+    world: WorldArgs,
     /// The animation to write. It appears, or replaces a file, only once it is complete
     #[arg(value_name = "OUT.png", value_parser = PathBufValueParser::new().try_map(picture::check_name))]
     file: PathBuf,
@@ -77,10 +77,7 @@ impl Timelapse {
         let cannot_write = || format!("cannot write {}", self.file.display());
         let output = Output::create(&self.file).with_context(cannot_write)?;
         let mut encoder =
-            png::Encoder::new(BufWriter::new(output.file()), area.width(), area.height());
-        encoder.set_color(png::ColorType::Rgb);
-        encoder.set_filter(png::Filter::NoFilter);
-        encoder.set_deflate_compression(png::DeflateCompression::Level(4));
+            picture::encoder(BufWriter::new(output.file()), area.width(), area.height());
         encoder.set_animated(self.frames, 0)?;
         encoder.set_frame_delay(1, FRAMES_A_SECOND)?;
         let mut png = encoder.write_header().with_context(cannot_write)?;
