@@ -3,7 +3,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::LiveRoom;
+use super::live::LiveRoom;
 use crate::batcher::{BatcherConfig, LONGEST};
 use crate::canvas::WorldName;
 use crate::session::{Room, RoomEvent, SessionConfig, Visitor};
@@ -13,7 +13,7 @@ use crate::session::{Room, RoomEvent, SessionConfig, Visitor};
 pub struct HubConfig {
     pub(super) batcher: BatcherConfig,
     pub(super) session: SessionConfig,
-    pub(super) hooks: Hooks,
+    pub(super) callbacks: Callbacks,
     pub(super) threads: usize,
     pub(super) max_connections: usize,
     pub(super) max_worlds: usize,
@@ -23,26 +23,26 @@ pub struct HubConfig {
     pub(super) shutdown_timeout: Duration,
 }
 
-type Handler = dyn Fn(&mut LiveRoom<'_>, &RoomEvent) + Send + Sync;
+type EventHandler = dyn Fn(&mut LiveRoom<'_>, &RoomEvent) + Send + Sync;
 type Tuner = dyn Fn(WorldName, BatcherConfig) -> BatcherConfig + Send + Sync;
-type Doorman = dyn Fn(&mut Visitor) -> Result<(), String> + Send + Sync;
-type Verdict = Pin<Box<dyn Future<Output = Result<Visitor, String>> + Send>>;
-pub(super) type Check<T> = dyn Fn(Visitor, T) -> Verdict + Send + Sync;
+type ConnectCheck = dyn Fn(&mut Visitor) -> Result<(), String> + Send + Sync;
+type PendingCheck = Pin<Box<dyn Future<Output = Result<Visitor, String>> + Send>>;
+pub(super) type VisitorCheck<T> = dyn Fn(Visitor, T) -> PendingCheck + Send + Sync;
 
 /// The host's code.
 #[derive(Clone, Default)]
-pub(super) struct Hooks {
-    pub(super) handlers: Vec<Arc<Handler>>,
+pub(super) struct Callbacks {
+    pub(super) handlers: Vec<Arc<EventHandler>>,
     pub(super) reads_metadata: bool,
     tuners: Vec<Arc<Tuner>>,
-    pub(super) on_connect: Vec<Arc<Doorman>>,
-    pub(super) on_token: Vec<Arc<Check<String>>>,
-    pub(super) on_join: Vec<Arc<Check<WorldName>>>,
+    pub(super) on_connect: Vec<Arc<ConnectCheck>>,
+    pub(super) on_token: Vec<Arc<VisitorCheck<String>>>,
+    pub(super) on_join: Vec<Arc<VisitorCheck<WorldName>>>,
 }
 
-impl fmt::Debug for Hooks {
+impl fmt::Debug for Callbacks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hooks").field("handlers", &self.handlers.len()).finish_non_exhaustive()
+        f.debug_struct("Callbacks").field("handlers", &self.handlers.len()).finish_non_exhaustive()
     }
 }
 
@@ -51,7 +51,7 @@ impl Default for HubConfig {
         Self {
             batcher: BatcherConfig::default(),
             session: SessionConfig::default(),
-            hooks: Hooks::default(),
+            callbacks: Callbacks::default(),
             threads: 4,
             max_connections: 4_096,
             max_worlds: 4_096,
@@ -70,18 +70,19 @@ impl HubConfig {
         Self { batcher, ..self }
     }
 
-    /// Lets `tune` change the Batcher's settings for each world, as it opens.
+    /// Lets `tune` change the Batcher's settings for each world, as it opens. If it panics, the
+    /// world is [unavailable](super::Closed::Unavailable).
     #[must_use]
     pub fn batcher_for(
         mut self,
         tune: impl Fn(WorldName, BatcherConfig) -> BatcherConfig + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.tuners.push(Arc::new(tune));
+        self.callbacks.tuners.push(Arc::new(tune));
         self
     }
 
     pub(super) fn batcher_of(&self, world: WorldName) -> BatcherConfig {
-        self.hooks.tuners.iter().fold(self.batcher.clone(), |config, tune| tune(world, config))
+        self.callbacks.tuners.iter().fold(self.batcher.clone(), |config, tune| tune(world, config))
     }
 
     /// The rules for players. A handler can [change them](Room::set_config) for its own world.
@@ -99,7 +100,7 @@ impl HubConfig {
         mut self,
         handler: impl Fn(&mut Room, &RoomEvent) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.handlers.push(Arc::new(move |room, event| handler(room, event)));
+        self.callbacks.handlers.push(Arc::new(move |room, event| handler(room, event)));
         self
     }
 
@@ -110,8 +111,8 @@ impl HubConfig {
         mut self,
         handler: impl Fn(&mut LiveRoom<'_>, &RoomEvent) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.handlers.push(Arc::new(handler));
-        self.hooks.reads_metadata = true;
+        self.callbacks.handlers.push(Arc::new(handler));
+        self.callbacks.reads_metadata = true;
         self
     }
 
@@ -122,7 +123,7 @@ impl HubConfig {
         mut self,
         check: impl Fn(&mut Visitor) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.on_connect.push(Arc::new(check));
+        self.callbacks.on_connect.push(Arc::new(check));
         self
     }
 
@@ -140,7 +141,9 @@ impl HubConfig {
     where
         F: Future<Output = Result<Visitor, String>> + Send + 'static,
     {
-        self.hooks.on_token.push(Arc::new(move |visitor, token| Box::pin(check(visitor, token))));
+        self.callbacks
+            .on_token
+            .push(Arc::new(move |visitor, token| Box::pin(check(visitor, token))));
         self
     }
 
@@ -155,12 +158,14 @@ impl HubConfig {
     where
         F: Future<Output = Result<Visitor, String>> + Send + 'static,
     {
-        self.hooks.on_join.push(Arc::new(move |visitor, world| Box::pin(check(visitor, world))));
+        self.callbacks
+            .on_join
+            .push(Arc::new(move |visitor, world| Box::pin(check(visitor, world))));
         self
     }
 
-    /// The threads for loading, and as many each for saving, for opening worlds, for ticks and for handlers'
-    /// tasks. A store with a long round trip gains from more. Default: 4.
+    /// The threads for loading, and as many each for saving, for opening worlds, for ticks, for
+    /// handlers' tasks and for history. A store with a long round trip gains from more. Default: 4.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }

@@ -3,15 +3,16 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use super::Shared;
+use super::error::Closed;
 use super::gate::Gate;
+use super::guests::Guest;
 use super::mailbox::Mailbox;
-use super::world::{Guest, World};
+use super::registry::Registry;
+use super::world::HostedWorld;
 use crate::batcher::RequestError;
 use crate::codec::{ChatFormat, Message};
 use crate::hook::ViewerId;
-use crate::session::{Dismissal, Visitor};
-use crate::store::StoreError;
+use crate::session::Visitor;
 
 /// One client, from the opening of its WebSocket until this is dropped.
 ///
@@ -20,75 +21,22 @@ use crate::store::StoreError;
 /// when that has returned. The other writes out what [`outgoing`](Self::outgoing) gives. Have the
 /// socket refuse messages over [`MAX_CLIENT_MESSAGE_BYTES`](crate::codec::MAX_CLIENT_MESSAGE_BYTES).
 pub struct Connection {
-    hub: Arc<Shared>,
+    hub: Arc<Registry>,
     id: ViewerId,
     mailbox: Arc<Mailbox>,
     gate: Gate,
-    world: OnceLock<Arc<World>>,
+    world: OnceLock<Arc<HostedWorld>>,
     /// What `outgoing` last gave, in bytes, less those reported as sent.
     handed_out: AtomicUsize,
 }
 
-/// Why a [`Connection`] has ended. Its text is fit to show to the client.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Closed {
-    /// It broke a rule, or could not be kept up to date.
-    #[error(transparent)]
-    Dismissed(Dismissal),
-    /// It did not name a world in time.
-    #[error("no world was joined in time")]
-    JoinTimeout,
-    /// The limit of connections is reached.
-    #[error("the server has too many connections")]
-    TooManyConnections,
-    /// The limit of open worlds is reached.
-    #[error("the server has too many worlds open")]
-    TooManyWorlds,
-    /// The world's store could not be opened, or another writer has taken it over.
-    #[error("the world is not available on this server")]
-    Unavailable(#[source] StoreError),
-    /// The host has [closed](Connection::close) it.
-    #[error("closed by the server")]
-    ByHost,
-    /// The hub is shutting down.
-    #[error("the server is shutting down")]
-    ShuttingDown,
-    /// One of the host's checks has turned it away, for this reason.
-    #[error("{0}")]
-    Refused(String),
-}
-
-impl Closed {
-    /// The code and the reason for the WebSocket's close frame, cut to fit one.
-    pub fn close_frame(&self) -> (u16, String) {
-        let code = match self {
-            Self::ShuttingDown => 1001,
-            Self::Dismissed(_) | Self::JoinTimeout | Self::Refused(_) => 1008,
-            _ => 1013,
-        };
-        let mut reason = self.to_string();
-        // A control frame holds 125 bytes, of which the code takes two.
-        reason.truncate(reason.floor_char_boundary(123));
-        (code, reason)
-    }
-}
-
 impl Connection {
     pub(super) fn new(
-        hub: &Arc<Shared>,
+        hub: &Arc<Registry>,
         chat: ChatFormat,
         visitor: Visitor,
     ) -> Result<Self, Closed> {
-        if hub.registry.is_stopping() {
-            return Err(Closed::ShuttingDown);
-        }
-        let admit = |count| (count < hub.config.max_connections).then_some(count + 1);
-        hub.connections
-            .fetch_update(Relaxed, Relaxed, admit)
-            .map_err(|_| Closed::TooManyConnections)?;
-        // Ids start at 1 and skip 0 when they wrap, which leaves 0 for the host's own edits.
-        let id = ViewerId(hub.last_id.fetch_add(1, Relaxed) % u32::MAX + 1);
+        let id = hub.count_connection()?;
         let mailbox = Arc::default();
         let connection = Self {
             id,
@@ -121,7 +69,7 @@ impl Connection {
                 joined.inspect_err(|reason| self.mailbox.close(reason.clone()))?;
                 return self.unpaused().await;
             };
-            let handled = world.when_free(&self.hub, |state, now| {
+            let handled = world.when_free(|state, now| {
                 let room = &mut state.open()?.room;
                 let busy = room.handle_binary(self.id, message, now) == Err(RequestError::Busy);
                 // Pausing under the world's lock means that the call to resume cannot be missed.
@@ -137,8 +85,8 @@ impl Connection {
         }
     }
 
-    /// Takes a text message from the client. Text before the join is ignored, unless it is the
-    /// [token](super::HubConfig::on_token) that was asked for.
+    /// Takes a text message from the client: a line of chat or a command, with its final newline.
+    /// Text before the join is ignored, unless a [token](super::HubConfig::on_token) was asked for.
     ///
     /// # Errors
     /// If the connection has ended.
@@ -146,7 +94,7 @@ impl Connection {
         self.unpaused().await?;
         match self.world.get() {
             Some(world) => {
-                let handled = world.when_free(&self.hub, |state, now| {
+                let handled = world.when_free(|state, now| {
                     state
                         .open()
                         .into_iter()
@@ -186,7 +134,7 @@ impl Connection {
         if let (bytes @ 1.., Some(world), id) = (bytes.min(left), self.world.get(), self.id)
             && self.mailbox.add_sent(bytes)
         {
-            world.soon(&self.hub, move |state, now| state.collect_sent(id, now));
+            world.soon(move |state, now| state.collect_sent(id, now));
         }
     }
 
@@ -202,7 +150,7 @@ impl Connection {
         self.mailbox.close(Closed::ByHost);
         self.gate.close();
         if let Some(world) = self.world.get() {
-            world.leave(&self.hub, self.id);
+            world.leave(self.id);
         }
     }
 
@@ -221,7 +169,10 @@ impl Connection {
     async fn join(&self, message: &[u8]) -> Result<(), Closed> {
         let enter = |name, session| {
             self.mailbox.update(|contents| contents.paused = true);
-            self.hub.admit(name, Guest::Player(session, Arc::clone(&self.mailbox)), &self.world)
+            self.hub.admit(name, |world| {
+                _ = self.world.set(Arc::clone(world));
+                Guest::Player(session, Arc::clone(&self.mailbox))
+            })
         };
         self.gate.handle_join(message, enter).await
     }
@@ -230,7 +181,7 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.close();
-        self.hub.connections.fetch_sub(1, Relaxed);
+        self.hub.forget_connection();
     }
 }
 

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::config::Check;
+use super::config::VisitorCheck;
+use super::error::Closed;
 use super::mailbox::Mailbox;
-use super::timers::{Alarm, Key};
-use super::{Closed, Shared};
+use super::registry::Registry;
+use super::timers::{Alarm, AlarmId};
 use crate::canvas::WorldName;
 use crate::codec::{
     CaptchaState, ChatFormat, ClientText, Codec, Message, Phase, ServerPacket, ServerText,
@@ -18,7 +19,7 @@ use crate::hook::ViewerId;
 use crate::session::{Dismissal, Session, Visitor, encode_text};
 
 pub(super) struct Gate {
-    hub: Arc<Shared>,
+    hub: Arc<Registry>,
     mailbox: Arc<Mailbox>,
     chat: ChatFormat,
     /// `None` once the connection has passed, or has ended.
@@ -28,11 +29,11 @@ pub(super) struct Gate {
 struct Applicant {
     session: Session,
     needs_token: bool,
-    alarm: Key,
+    alarm: AlarmId,
 }
 
 impl Gate {
-    pub(super) fn new(hub: &Arc<Shared>, mailbox: &Arc<Mailbox>, chat: ChatFormat) -> Self {
+    pub(super) fn new(hub: &Arc<Registry>, mailbox: &Arc<Mailbox>, chat: ChatFormat) -> Self {
         Self {
             hub: Arc::clone(hub),
             mailbox: Arc::clone(mailbox),
@@ -44,11 +45,11 @@ impl Gate {
     pub(super) fn greet(&self, id: ViewerId, mut visitor: Visitor) {
         let config = &self.hub.config;
         if let Err(reason) =
-            config.hooks.on_connect.iter().try_for_each(|check| check(&mut visitor))
+            config.callbacks.on_connect.iter().try_for_each(|check| check(&mut visitor))
         {
             return drop(self.refuse(reason));
         }
-        let needs_token = !config.hooks.on_token.is_empty() && !visitor.skips_token;
+        let needs_token = !config.callbacks.on_token.is_empty() && !visitor.skips_token;
         let (state, time) = match needs_token {
             true => (CaptchaState::Waiting, config.token_timeout),
             false => (CaptchaState::Ok, config.join_timeout),
@@ -72,7 +73,7 @@ impl Gate {
         };
         self.announce(CaptchaState::Verifying);
         let verdict =
-            self.check(&self.hub.config.hooks.on_token, visitor, token.to_owned()).await?;
+            self.check(&self.hub.config.callbacks.on_token, visitor, token.to_owned()).await?;
         let visitor = verdict.map_err(|reason| {
             self.announce(CaptchaState::Invalid);
             self.refuse(reason)
@@ -80,7 +81,7 @@ impl Gate {
         if let Some(applicant) = &mut *self.applicant.lock() {
             (*applicant.session.visitor_mut(), applicant.needs_token) = (visitor, false);
             let alarm = self.allow(self.hub.config.join_timeout);
-            self.hub.timers.cancel(std::mem::replace(&mut applicant.alarm, alarm));
+            self.hub.services.timers.cancel(std::mem::replace(&mut applicant.alarm, alarm));
             self.announce(CaptchaState::Ok);
         }
         Ok(())
@@ -100,11 +101,11 @@ impl Gate {
             None => return Ok(()),
         };
         let name = name.map_err(|error| Closed::Dismissed(Dismissal::BadMessage(error)))?;
-        let verdict = self.check(&self.hub.config.hooks.on_join, visitor, name).await?;
+        let verdict = self.check(&self.hub.config.callbacks.on_join, visitor, name).await?;
         let visitor = verdict.map_err(|reason| self.refuse(reason))?;
         let mut applicant = self.applicant.lock();
         let Some(Applicant { mut session, alarm, .. }) = applicant.take() else { return Ok(()) };
-        self.hub.timers.cancel(alarm);
+        self.hub.services.timers.cancel(alarm);
         *session.visitor_mut() = visitor;
         enter(name, session)
     }
@@ -112,14 +113,14 @@ impl Gate {
     /// After this, a join on another thread is either over or will never begin.
     pub(super) fn close(&self) {
         if let Some(applicant) = self.applicant.lock().take() {
-            self.hub.timers.cancel(applicant.alarm);
+            self.hub.services.timers.cancel(applicant.alarm);
         }
     }
 
     /// Runs the host's checks in turn, unless the connection ends first.
     async fn check<T: Clone>(
         &self,
-        checks: &[Arc<Check<T>>],
+        checks: &[Arc<VisitorCheck<T>>],
         mut visitor: Visitor,
         subject: T,
     ) -> Result<Result<Visitor, String>, Closed> {
@@ -138,8 +139,8 @@ impl Gate {
         Ok(Ok(visitor))
     }
 
-    fn allow(&self, time: Duration) -> Key {
-        self.hub.timers.set(Instant::now() + time, Alarm::Join(Arc::clone(&self.mailbox)))
+    fn allow(&self, time: Duration) -> AlarmId {
+        self.hub.services.timers.set(Instant::now() + time, Alarm::Join(Arc::clone(&self.mailbox)))
     }
 
     fn announce(&self, state: CaptchaState) {

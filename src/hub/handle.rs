@@ -7,10 +7,8 @@ use bytes::Bytes;
 
 use super::keeper::Keeper;
 use super::mailbox::reply;
-use super::open::Open;
-use super::timers::Alarm;
-use super::world::World;
-use super::{LiveRoom, Shared};
+use super::open::OpenWorld;
+use super::world::HostedWorld;
 use crate::batcher::{Batcher, Protection, Refusal, RequestError};
 use crate::canvas::{Edit, Region, WorldName};
 use crate::geometry::{ChunkPos, ChunkRect, PixelRect, RegionPos, RegionRect};
@@ -25,7 +23,8 @@ const REGIONS_A_TURN: usize = 16;
 const EDITS_A_TURN: usize = 256;
 
 /// Keeps a world open, with or without players, and works on it beside them. Get one from
-/// [`Hub::hold`](super::Hub::hold) or [`LiveRoom::handle`]. Its futures run on any executor.
+/// [`Hub::hold`](super::Hub::hold) or [`LiveRoom::handle`](super::LiveRoom::handle). Its futures
+/// run on any executor.
 ///
 /// ```
 /// use chunkwire::hub::{Hub, HubConfig};
@@ -44,8 +43,7 @@ const EDITS_A_TURN: usize = 256;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct WorldHandle {
-    pub(super) hub: Arc<Shared>,
-    pub(super) world: Arc<World>,
+    pub(super) world: Arc<HostedWorld>,
     pub(super) keeper: Arc<Keeper>,
 }
 
@@ -69,9 +67,9 @@ pub enum WorldError {
 }
 
 impl WorldHandle {
-    pub(super) fn new(hub: &Arc<Shared>, world: &Arc<World>, keeper: &Arc<Keeper>) -> Self {
+    pub(super) fn new(world: &Arc<HostedWorld>, keeper: &Arc<Keeper>) -> Self {
         keeper.handles.fetch_add(1, SeqCst);
-        Self { hub: Arc::clone(hub), world: Arc::clone(world), keeper: Arc::clone(keeper) }
+        Self { world: Arc::clone(world), keeper: Arc::clone(keeper) }
     }
 
     /// The world's name.
@@ -79,21 +77,12 @@ impl WorldHandle {
         self.world.name
     }
 
-    /// Lets the host act in the room, which is locked meanwhile.
-    ///
-    /// # Errors
-    /// If the world has closed.
-    pub fn with_room<T>(&self, act: impl FnOnce(&mut LiveRoom<'_>) -> T) -> Result<T, WorldError> {
-        self.world.with_live_room(&self.hub, Some(&self.keeper), act).ok_or(WorldError::Closed)
-    }
-
     pub(super) async fn with_open<T>(
         &self,
-        act: impl FnOnce(&mut Open, Instant) -> T,
+        act: impl FnOnce(&mut OpenWorld, Instant) -> T,
     ) -> Result<T, WorldError> {
-        let done = self
-            .world
-            .when_free(&self.hub, |state, now| Some(act(state.held(Some(&self.keeper))?.0, now)));
+        let done =
+            self.world.when_free(|state, now| Some(act(state.held(Some(&self.keeper))?.0, now)));
         done.await.ok_or(WorldError::Closed)
     }
 
@@ -159,7 +148,7 @@ impl WorldHandle {
     /// # Errors
     /// If the world has closed.
     pub fn with_map<T>(&self, draw: impl FnOnce(&Map<'_>) -> T) -> Result<T, WorldError> {
-        let parts = self.world.change(&self.hub, |state, _| {
+        let parts = self.world.change(|state, _| {
             let (open, _) = state.held(Some(&self.keeper))?;
             Some((Arc::clone(&open.store), open.room.batcher().hooks().clone()))
         });
@@ -248,7 +237,7 @@ impl WorldHandle {
     /// If the store cannot read it, or keeps none.
     pub async fn metadata(&self) -> Result<Arc<Metadata>, WorldError> {
         let ((reply, answer), keeper) = (reply(), Arc::clone(&self.keeper));
-        self.hub.tasks.spawn(move || reply.send(keeper.read()));
+        self.world.services().tasks.spawn(move || reply.send(keeper.read()));
         Ok(answer.await.ok_or(WorldError::Closed)??)
     }
 
@@ -266,7 +255,7 @@ impl WorldHandle {
     ) -> impl Future<Output = Result<(), WorldError>> + Send + use<> {
         let ((reply, answer), handle) = (reply(), self.clone());
         self.keeper.queue((name.into(), value, reply));
-        self.hub.tasks.spawn(move || handle.keeper.save(false));
+        self.world.services().tasks.spawn(move || handle.keeper.save(false));
         async { Ok(answer.await.ok_or(WorldError::Closed)??) }
     }
 
@@ -278,9 +267,7 @@ impl WorldHandle {
     /// If the edits cannot be saved within 5 s. The world then stays open, and keeps them.
     pub async fn close(self) -> Result<(), WorldError> {
         let (reply, answer) = reply();
-        self.world
-            .when_free(&self.hub, |state, now| state.close_for_host(&self.keeper, reply, now))
-            .await;
+        self.world.when_free(|state, now| state.close_for_host(&self.keeper, reply, now)).await;
         Ok(answer.await.ok_or(WorldError::Closed)??)
     }
 }
@@ -316,7 +303,7 @@ async fn give_way() {
 
 impl Clone for WorldHandle {
     fn clone(&self) -> Self {
-        Self::new(&self.hub, &self.world, &self.keeper)
+        Self::new(&self.world, &self.keeper)
     }
 }
 
@@ -324,7 +311,7 @@ impl Drop for WorldHandle {
     fn drop(&mut self) {
         // A handler may drop it, so the world's lock cannot be taken here.
         if self.keeper.handles.fetch_sub(1, SeqCst) == 1 {
-            self.hub.timers.set(Instant::now(), Alarm::World(Arc::downgrade(&self.world)));
+            self.world.nudge();
         }
     }
 }

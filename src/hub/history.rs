@@ -5,9 +5,8 @@ use std::time::SystemTime;
 
 use pollster::block_on;
 
-use super::handle::{MAX_READ_PIXELS, copy_pixels};
+use super::handle::{MAX_READ_PIXELS, WorldError, WorldHandle, copy_pixels};
 use super::mailbox::reply;
-use super::{WorldError, WorldHandle};
 use crate::canvas::Rgb;
 use crate::geometry::{PixelPos, PixelRect};
 use crate::store::history::{Easel, History, Rollback, Selection, Task, Timeline};
@@ -97,7 +96,7 @@ impl WorldHandle {
         W: FnOnce(&Self, History<'_>) -> Result<T, WorldError> + Send + 'static,
     {
         let ((reply, answer), world) = (reply(), self.clone());
-        self.hub.historians.spawn(move || {
+        self.world.services().historians.spawn(move || {
             let store = block_on(world.with_open(|open, _| Arc::clone(&open.store)));
             reply.send(store.and_then(|store| guarded(|| Ok(work(&world, store.history()?)))?));
         });
@@ -142,7 +141,7 @@ impl Easel for LiveEasel<'_> {
 impl Drop for LiveEasel<'_> {
     fn drop(&mut self) {
         // A world that is closing may yet stay open.
-        self.0.world.change(&self.0.hub, |state, _| {
+        self.0.world.change(|state, _| {
             let own = state.open().filter(|open| Arc::ptr_eq(&open.keeper, &self.0.keeper));
             own.into_iter().for_each(|open| open.room.batcher_mut().end_rollback());
         });

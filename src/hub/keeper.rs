@@ -12,7 +12,7 @@ use crate::store::{Metadata, RegionStore, StoreError};
 use crate::worker::guarded;
 
 /// A name, its value unless it is to be removed, and who waits for that to be durable.
-pub(super) type Write = (Box<str>, Option<Bytes>, Reply<Result<(), StoreError>>);
+pub(super) type MetadataWrite = (Box<str>, Option<Bytes>, Reply<Result<(), StoreError>>);
 
 pub(super) struct Keeper {
     pub(super) handles: AtomicUsize,
@@ -22,7 +22,7 @@ pub(super) struct Keeper {
     /// What is durable, once it has been read.
     metadata: Mutex<Option<Result<Arc<Metadata>, StoreError>>>,
     /// `None` once the world is closing.
-    writes: Mutex<Option<Vec<Write>>>,
+    writes: Mutex<Option<Vec<MetadataWrite>>>,
     /// Held during a call of the store.
     turn: Mutex<()>,
 }
@@ -66,7 +66,7 @@ impl Keeper {
     }
 
     /// Queues a write. It is dropped if the world is closing.
-    pub(super) fn queue(&self, write: Write) {
+    pub(super) fn queue(&self, write: MetadataWrite) {
         self.writes.lock().iter_mut().zip([write]).for_each(|(writes, write)| writes.push(write));
     }
 

@@ -2,11 +2,12 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::handle::{WorldError, WorldHandle};
 use super::keeper::Keeper;
 use super::mailbox::Mailbox;
+use super::open::OpenWorld;
 use super::state::Mailboxes;
-use super::world::World;
-use super::{Shared, WorldHandle, tasks};
+use super::world::HostedWorld;
 use crate::hook::ViewerId;
 use crate::session::Room;
 use crate::store::{Metadata, StoreError, StoreErrorKind};
@@ -16,17 +17,24 @@ use crate::store::{Metadata, StoreError, StoreErrorKind};
 /// Whoever has it must be quick, and must not call the hub or its connections. Of a
 /// [`WorldHandle`] it may call only `set_metadata`, `world` and `clone`.
 pub struct LiveRoom<'a> {
-    pub(super) room: &'a mut Room,
-    pub(super) hub: &'a Arc<Shared>,
-    pub(super) world: &'a Arc<World>,
-    pub(super) keeper: &'a Arc<Keeper>,
-    pub(super) mailboxes: &'a Mailboxes,
+    room: &'a mut Room,
+    world: &'a Arc<HostedWorld>,
+    keeper: &'a Arc<Keeper>,
+    mailboxes: &'a Mailboxes,
 }
 
-impl LiveRoom<'_> {
+impl<'a> LiveRoom<'a> {
+    pub(super) fn new(
+        world: &'a Arc<HostedWorld>,
+        open: &'a mut OpenWorld,
+        mailboxes: &'a Mailboxes,
+    ) -> Self {
+        Self { room: &mut open.room, world, keeper: &open.keeper, mailboxes }
+    }
+
     /// A handle on this world, for work that goes on elsewhere.
     pub fn handle(&self) -> WorldHandle {
-        WorldHandle::new(self.hub, self.world, self.keeper)
+        WorldHandle::new(self.world, self.keeper)
     }
 
     /// The world's metadata, as last saved. A hub with an
@@ -48,7 +56,7 @@ impl LiveRoom<'_> {
     /// Runs `work` on the hub's own threads. It may await a [`WorldHandle`], and may compute or
     /// block for a moment. What needs an async runtime belongs on that runtime instead.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tasks::spawn(self.hub, work);
+        self.world.services().tasks.spawn_future(work);
     }
 
     /// Like [`spawn`](Self::spawn), and reads nothing more from the player until `work` has ended.
@@ -63,14 +71,32 @@ impl LiveRoom<'_> {
 
     /// Soon runs `act` in each world that is open, this one too.
     pub fn everywhere(&self, mut act: impl FnMut(&mut LiveRoom<'_>) + Send + 'static) {
-        let hub = Arc::clone(self.hub);
+        let here = Arc::clone(self.world);
         self.spawn(async move {
-            hub.registry
-                .all()
-                .iter()
-                .for_each(|world| _ = world.with_live_room(&hub, None, &mut act));
+            here.all_worlds().iter().for_each(|world| _ = with_live_room(world, None, &mut act));
         });
     }
+}
+
+impl WorldHandle {
+    /// Lets the host act in the room, which is locked meanwhile.
+    ///
+    /// # Errors
+    /// If the world has closed.
+    pub fn with_room<T>(&self, act: impl FnOnce(&mut LiveRoom<'_>) -> T) -> Result<T, WorldError> {
+        with_live_room(&self.world, Some(&self.keeper), act).ok_or(WorldError::Closed)
+    }
+}
+
+fn with_live_room<T>(
+    world: &Arc<HostedWorld>,
+    keeper: Option<&Arc<Keeper>>,
+    act: impl FnOnce(&mut LiveRoom<'_>) -> T,
+) -> Option<T> {
+    world.change(|state, _| {
+        let (open, mailboxes) = state.held(keeper)?;
+        Some(act(&mut LiveRoom::new(world, open, mailboxes)))
+    })
 }
 
 /// Holds back a connection's input until it is dropped, which a panic does too.

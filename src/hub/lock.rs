@@ -26,7 +26,7 @@ pub(super) fn wake(waker: Waker) {
     at_once.into_iter().for_each(Waker::wake);
 }
 
-pub(super) struct Lock<T> {
+pub(super) struct WorldLock<T> {
     value: Mutex<T>,
     waiting: Mutex<Vec<Waker>>,
 }
@@ -43,7 +43,7 @@ struct Release<'a> {
     outer: Option<Vec<Waker>>,
 }
 
-impl<T> Lock<T> {
+impl<T> WorldLock<T> {
     pub(super) fn new(value: T) -> Self {
         Self { value: Mutex::new(value), waiting: Mutex::default() }
     }

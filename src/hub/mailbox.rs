@@ -5,7 +5,8 @@ use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
 
-use super::{Closed, lock};
+use super::error::Closed;
+use super::lock;
 use crate::codec::Message;
 
 /// A value whose changes can be waited for.
@@ -54,10 +55,10 @@ impl<T> Watched<T> {
     }
 }
 
-pub(super) type Mailbox = Watched<Contents>;
+pub(super) type Mailbox = Watched<Mail>;
 
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct Mail {
     /// The viewer's window bounds this.
     pub(super) messages: Vec<Message>,
     /// Input waits: for the world to open, or after `Busy`.

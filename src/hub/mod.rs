@@ -6,7 +6,9 @@
 
 mod config;
 mod connection;
+mod error;
 mod gate;
+mod guests;
 mod handle;
 #[cfg(feature = "history")]
 mod history;
@@ -17,88 +19,40 @@ mod mailbox;
 mod open;
 mod registry;
 mod rest;
+mod services;
 mod state;
 mod tasks;
 mod timers;
 mod waiters;
 mod world;
 
-use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::{fmt, io};
 
 pub use config::HubConfig;
-pub use connection::{Closed, Connection};
+pub use connection::Connection;
+pub use error::{Closed, ShutdownError, UnsavedWorld};
 pub use handle::{WorldError, WorldHandle};
 pub use live::LiveRoom;
 
+use self::guests::Guest;
+use self::registry::Registry;
 use crate::batcher::Stats;
 use crate::canvas::WorldName;
 use crate::codec::ChatFormat;
 use crate::session::{Room, Visitor};
 use crate::store::{RegionStore, StoreError};
-use crate::worker::{Pool, Workers};
-
-type Opener = Box<dyn Fn(WorldName) -> Result<Arc<dyn RegionStore>, StoreError> + Send + Sync>;
 
 /// Serves any number of worlds to any number of connections. Faults of the stores are reported
 /// through the `log` crate.
 ///
 /// Dropping it is a [`shutdown`](Self::shutdown) that can only log what it could not save.
-pub struct Hub(Arc<Shared>);
-
-/// Locks are taken in the order registry, world, timers, mailbox.
-struct Shared {
-    config: HubConfig,
-    open: Opener,
-    workers: Workers,
-    /// Opens and closes stores, which can take long.
-    doors: Pool,
-    /// Does worlds' ticks, and the errands of those that were busy.
-    pacers: Pool,
-    tasks: tasks::Tasks,
-    /// Runs queries and rollbacks, which can take long.
-    #[cfg(feature = "history")]
-    historians: tasks::Tasks,
-    registry: registry::Registry,
-    timers: timers::Timers,
-    connections: AtomicUsize,
-    last_id: AtomicU32,
-}
-
-/// The worlds whose edits could not all be saved at shutdown.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub struct ShutdownError {
-    /// One entry for each.
-    pub worlds: Vec<UnsavedWorld>,
-}
-
-/// A world that has lost edits.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct UnsavedWorld {
-    /// Its name.
-    pub world: WorldName,
-    /// How many edits were still waiting to be saved.
-    pub edits: u64,
-    /// Why.
-    pub error: StoreError,
-}
-
-impl fmt::Display for ShutdownError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("not everything could be saved")?;
-        self.worlds.iter().try_for_each(|UnsavedWorld { world, edits, error }| {
-            write!(f, "\nworld {world}, {edits} unsaved edits: {error}")
-        })
-    }
-}
+pub struct Hub(Arc<Registry>);
 
 impl Hub {
-    /// Starts the threads. `open` is called on one of them when somebody joins a world that is
-    /// not open, and never while that world's previous store is still closing. To refuse a world,
-    /// return any error: it is logged, and the client is told only that the world is unavailable.
+    /// Starts the threads. `open` is called on one of them when somebody joins or holds a world
+    /// that is not open, and never while that world's previous store is still closing. To refuse a
+    /// world, return any error: it is logged, and the client is told only that it is unavailable.
     ///
     /// # Errors
     /// If a thread cannot be started.
@@ -106,22 +60,7 @@ impl Hub {
         config: HubConfig,
         open: impl Fn(WorldName) -> Result<Arc<dyn RegionStore>, StoreError> + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let hub = Self(Arc::new(Shared {
-            open: Box::new(open),
-            workers: Workers::new(config.threads)?,
-            doors: Pool::new("chunkwire-open", config.threads)?,
-            pacers: Pool::new("chunkwire-tick", config.threads.max(2))?,
-            tasks: tasks::Tasks::new(config.threads),
-            #[cfg(feature = "history")]
-            historians: tasks::Tasks::new(config.threads),
-            registry: registry::Registry::default(),
-            timers: timers::Timers::default(),
-            connections: AtomicUsize::new(0),
-            last_id: AtomicU32::new(0),
-            config,
-        }));
-        timers::start(&hub.0)?;
-        Ok(hub)
+        Registry::start(config, Box::new(open)).map(Self)
     }
 
     /// Admits a client of which nothing is known. See [`connect_as`](Self::connect_as).
@@ -149,7 +88,12 @@ impl Hub {
     /// If the world cannot be opened, too many are open, or the hub is shutting down.
     pub async fn hold(&self, world: WorldName) -> Result<WorldHandle, Closed> {
         let (reply, answer) = mailbox::reply();
-        self.0.admit(world, world::Guest::Holder(reply), &OnceLock::new())?;
+        self.0.admit(world, |world| {
+            let world = Arc::clone(world);
+            Guest::Holder(Box::new(move |keeper| {
+                reply.send(keeper.map(|keeper| WorldHandle::new(&world, keeper)));
+            }))
+        })?;
         answer.await.unwrap_or(Err(Closed::ShuttingDown))
     }
 
@@ -158,17 +102,17 @@ impl Hub {
     /// The world is locked meanwhile, so `act` must be quick, and must not call this hub or its
     /// connections. The hub does the polling.
     pub fn with_room<T>(&self, world: WorldName, act: impl FnOnce(&mut Room) -> T) -> Option<T> {
-        self.0.registry.get(world)?.change(&self.0, |state, _| Some(act(&mut state.open()?.room)))
+        self.0.get(world)?.change(|state, _| Some(act(&mut state.open()?.room)))
     }
 
     /// The worlds that are open, or are being opened or closed.
     pub fn worlds(&self) -> Vec<WorldName> {
-        self.0.registry.all().iter().map(|world| world.name).collect()
+        self.0.all().iter().map(|world| world.name).collect()
     }
 
     /// The figures of all worlds, those that have closed included.
     pub fn stats(&self) -> Stats {
-        self.0.registry.stats()
+        self.0.stats()
     }
 
     /// Closes every connection, saves every edit and closes every store. This blocks, for at most
@@ -184,11 +128,12 @@ impl Hub {
 
 impl Drop for Hub {
     fn drop(&mut self) {
-        if !self.0.registry.is_stopping()
+        if !self.0.is_stopping()
             && let Err(error) = self.shutdown()
         {
             log::error!("{error}");
         }
+        self.0.forget_all();
     }
 }
 

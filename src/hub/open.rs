@@ -22,7 +22,7 @@ const MAX_REPORTED_REGIONS: usize = 256;
 type Pseudonyms = Box<dyn Fn(IpAddr) -> Arc<str> + Send>;
 
 /// A store, and what is known of its history before the world is served.
-pub(super) struct Opened {
+pub(super) struct OpenedStore {
     pub(super) store: Arc<dyn RegionStore>,
     /// Only a world that keeps history has these.
     pseudonyms: Option<Pseudonyms>,
@@ -30,7 +30,7 @@ pub(super) struct Opened {
     pub(super) unfinished: Vec<crate::store::history::Task>,
 }
 
-impl Opened {
+impl OpenedStore {
     #[cfg(feature = "history")]
     pub(super) fn new(store: Arc<dyn RegionStore>) -> Result<Self, StoreError> {
         let (pseudonyms, unfinished) = match store.history() {
@@ -49,7 +49,7 @@ impl Opened {
     }
 }
 
-pub(super) struct Open {
+pub(super) struct OpenWorld {
     pseudonyms: Option<Pseudonyms>,
     pub(super) room: Room,
     pub(super) store: Arc<dyn RegionStore>,
@@ -76,9 +76,9 @@ struct LastFlush {
     is_forced: bool,
 }
 
-impl Open {
-    pub(super) fn new(mut room: Room, opened: Opened, keeper: Arc<Keeper>) -> Self {
-        let Opened { store, pseudonyms, .. } = opened;
+impl OpenWorld {
+    pub(super) fn new(mut room: Room, opened: OpenedStore, keeper: Arc<Keeper>) -> Self {
+        let OpenedStore { store, pseudonyms, .. } = opened;
         if pseudonyms.is_some() {
             room.batcher_mut().list_edits_in_saves();
         }

@@ -1,64 +1,76 @@
-//! What is behind a world's lock, and all that follows from a change to it.
+//! What is behind a world's lock: its room, if it is open, and its players' mailboxes.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::error::{Closed, UnsavedWorld};
+use super::guests::{Guest, Guests};
 use super::keeper::Keeper;
 use super::mailbox::{Mailbox, Reply};
-use super::open::Open;
-use super::registry::Remains;
-use super::timers::{Alarm, Key};
-use super::world::{Guest, World};
-use super::{Closed, LiveRoom, Shared, UnsavedWorld, WorldHandle};
+use super::open::OpenWorld;
+use super::timers::AlarmId;
 use crate::batcher::{Event, Stats};
 use crate::hook::ViewerId;
 use crate::session::{Dismissal, RoomEvent, Transmit};
-use crate::store::StoreError;
+use crate::store::{RegionStore, StoreError};
 
 pub(super) type Mailboxes = foldhash::HashMap<ViewerId, Arc<Mailbox>>;
 
 #[derive(Default)]
-pub(super) struct State {
-    pub(super) stage: Stage,
+pub(super) struct LockedWorld {
+    pub(super) lifecycle: Lifecycle,
     /// The counters of its earlier openings.
     past_stats: Stats,
     /// Those of the players in the room.
     mailboxes: Mailboxes,
-    alarm: Option<Key>,
+    pub(super) alarm: Option<AlarmId>,
 }
 
 #[derive(Default)]
-pub(super) enum Stage {
+pub(super) enum Lifecycle {
     #[default]
     Opening,
-    Open(Box<Open>),
+    Open(Box<OpenWorld>),
     Closing,
 }
 
-/// Where a state belongs.
-#[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
-    pub(super) hub: &'a Arc<Shared>,
-    pub(super) world: &'a Arc<World>,
+/// What a world is to do after a change.
+pub(super) enum NextStep {
+    /// With the reason, if that loses edits.
+    Close(Option<StoreError>),
+    WakeAt(Instant),
+    /// Its alarm is early enough, or it needs none.
+    Wait,
 }
 
-impl State {
+/// What is left to do for a world whose room is gone.
+pub(super) struct Teardown {
+    pub(super) store: Arc<dyn RegionStore>,
+    pub(super) keeper: Arc<Keeper>,
+    pub(super) closers: Vec<Reply<Result<(), StoreError>>>,
+    /// Given if it has edits that cannot be saved, or has been fenced.
+    pub(super) lost: Option<UnsavedWorld>,
+}
+
+impl LockedWorld {
     #[inline]
-    pub(super) fn open(&mut self) -> Option<&mut Open> {
-        if let Stage::Open(open) = &mut self.stage { Some(open) } else { None }
+    pub(super) fn open(&mut self) -> Option<&mut OpenWorld> {
+        if let Lifecycle::Open(open) = &mut self.lifecycle { Some(open) } else { None }
     }
 
     /// The open world, if it is of any use to a handle with this keeper.
-    pub(super) fn held(&mut self, keeper: Option<&Arc<Keeper>>) -> Option<(&mut Open, &Mailboxes)> {
-        let Stage::Open(open) = &mut self.stage else { return None };
+    pub(super) fn held(
+        &mut self,
+        keeper: Option<&Arc<Keeper>>,
+    ) -> Option<(&mut OpenWorld, &Mailboxes)> {
+        let Lifecycle::Open(open) = &mut self.lifecycle else { return None };
         let is_same = keeper.is_none_or(|keeper| Arc::ptr_eq(keeper, &open.keeper));
         (is_same && !open.is_broken && !open.is_closing()).then_some((open, &self.mailboxes))
     }
 
     pub(super) fn stats(&self) -> Stats {
         let mut stats = self.past_stats.clone();
-        if let Stage::Open(open) = &self.stage {
+        if let Lifecycle::Open(open) = &self.lifecycle {
             stats += open.room.batcher().stats();
         }
         stats
@@ -73,7 +85,7 @@ impl State {
 
     pub(super) fn handle_timeout(&mut self, now: Instant) {
         self.alarm.take_if(|(at, _)| *at <= now);
-        let Stage::Open(open) = &mut self.stage else { return };
+        let Lifecycle::Open(open) = &mut self.lifecycle else { return };
         // Otherwise a player whose report nobody has needed yet would seem to have stalled.
         if open.room.batcher().looks_for_stalls(now) {
             for (&id, mailbox) in &self.mailboxes {
@@ -84,7 +96,9 @@ impl State {
     }
 
     pub(super) fn collect_sent(&mut self, id: ViewerId, now: Instant) {
-        if let (Stage::Open(open), Some(mailbox)) = (&mut self.stage, self.mailboxes.get(&id)) {
+        if let (Lifecycle::Open(open), Some(mailbox)) =
+            (&mut self.lifecycle, self.mailboxes.get(&id))
+        {
             open.note_sent(id, mailbox.take_sent(), now);
         }
     }
@@ -97,7 +111,7 @@ impl State {
 
     pub(super) fn close_players(&mut self, reason: &Closed) {
         for (id, mailbox) in self.mailboxes.drain() {
-            if let Stage::Open(open) = &mut self.stage {
+            if let Lifecycle::Open(open) = &mut self.lifecycle {
                 mailbox.send(open.room.batcher_mut().dismiss_viewer(id));
                 open.room.leave(id);
             }
@@ -118,148 +132,111 @@ impl State {
         }
     }
 
-    /// Whether it is closing now.
-    pub(super) fn close_if_idle(&mut self, site: Site<'_>) -> bool {
-        if self.open().is_some_and(|open| open.idle_since.is_some()) {
-            self.close(site, None);
-        }
-        self.open().is_none()
-    }
-
-    pub(super) fn follow_up(&mut self, site: Site<'_>, now: Instant) {
-        // A handler that panics must not stop saves. Each try takes at least one event.
-        while catch_unwind(AssertUnwindSafe(|| self.drain(site, now))).is_err() {
-            log::error!("world {}: a handler panicked, so its players are closed", site.world.name);
-            self.open().into_iter().for_each(|open| open.is_broken = true);
-        }
-        self.plan(site, now);
-    }
-
-    /// Events come first, so that handlers have added hooks and changed rules before any message.
-    fn drain(&mut self, site: Site<'_>, now: Instant) {
+    /// Lets the guests in, and hands out all events, jobs and messages. Events come first, so that
+    /// handlers have added hooks and changed rules before any message.
+    pub(super) fn drain(
+        &mut self,
+        guests: &Guests,
+        now: Instant,
+        run_handlers: impl Fn(&mut OpenWorld, &Mailboxes, &RoomEvent),
+        start_jobs: impl Fn(&mut OpenWorld),
+    ) {
         if self.open().is_some_and(|open| open.is_broken) {
-            site.world.turn_away_guests(&Closed::ByHost);
+            guests.turn_away(&Closed::ByHost);
             self.close_players(&Closed::ByHost);
         }
-        let Self { stage: Stage::Open(open), mailboxes, .. } = self else { return };
+        let Self { lifecycle: Lifecycle::Open(open), mailboxes, .. } = self else { return };
+        let handle_events = |open: &mut OpenWorld, mailboxes: &mut Mailboxes| {
+            while let Some(event) = open.room.poll_event(now) {
+                note_event(&event, open, mailboxes, now);
+                run_handlers(open, mailboxes, &event);
+            }
+        };
         let mut active = true;
         while active {
-            site.handle_events(open, mailboxes, now);
+            handle_events(open, mailboxes);
             // One at a time, so that handlers judge each by those who came before it.
             while !open.is_closing()
-                && let Some(guest) = site.world.next_guest()
+                && let Some(guest) = guests.pop()
             {
-                site.let_in(guest, open, mailboxes, now);
-                site.handle_events(open, mailboxes, now);
+                let_in(guest, open, mailboxes, now);
+                handle_events(open, mailboxes);
             }
-            site.start_jobs(open);
+            start_jobs(open);
             while let Some(Transmit { viewer, message }) = open.room.poll_transmit(now) {
                 if let Some(mailbox) = mailboxes.get(&viewer) {
                     let sent = mailbox.deliver(message, !open.room.batcher().has_room(viewer));
                     open.note_sent(viewer, sent, now);
                 }
             }
-            site.start_jobs(open);
+            start_jobs(open);
             active = open.room.has_events(now);
         }
     }
 
-    /// Closes the world if its time has come, and otherwise sets its alarm.
-    fn plan(&mut self, site: Site<'_>, now: Instant) {
-        let (Stage::Open(open), hub) = (&mut self.stage, site.hub) else { return };
+    pub(super) fn plan(&mut self, idle_timeout: Duration, now: Instant) -> NextStep {
+        let Lifecycle::Open(open) = &mut self.lifecycle else { return NextStep::Wait };
         let is_held = open.keeper.is_held() && !open.is_broken;
         let idle = self.mailboxes.is_empty() && !is_held && open.room.batcher().is_saved();
         open.idle_since = idle.then(|| open.idle_since.unwrap_or(now));
-        let idle_timeout = if open.is_broken { Duration::ZERO } else { hub.config.idle_timeout };
+        let idle_timeout = if open.is_broken { Duration::ZERO } else { idle_timeout };
         let close_at = open.idle_since.map(|since| since + idle_timeout);
         if let Some(ending) =
             open.ending.clone().or(close_at.filter(|&at| at <= now).map(|_| Ok(())))
         {
-            return self.close(site, ending.err());
+            return NextStep::Close(ending.err());
         }
-        if let Some(at) = open.room.poll_deadline().into_iter().chain(close_at).min()
-            && self.alarm.is_none_or(|(planned, _)| at < planned)
-            && let Some(old) =
-                self.alarm.replace(hub.timers.set(at, Alarm::World(Arc::downgrade(site.world))))
-        {
-            hub.timers.cancel(old);
-        }
+        let next = open.room.poll_deadline().into_iter().chain(close_at).min();
+        next.filter(|&at| self.alarm.is_none_or(|(planned, _)| at < planned))
+            .map_or(NextStep::Wait, NextStep::WakeAt)
     }
 
-    fn close(&mut self, site: Site<'_>, error: Option<StoreError>) {
-        if let Some(error) = &error {
-            self.close_players(&Closed::Unavailable(error.clone()));
-            // Handlers may keep something for each player, so they hear of these departures too.
-            let _ = catch_unwind(AssertUnwindSafe(|| self.drain(site, Instant::now())));
-        }
-        let Stage::Open(open) = std::mem::replace(&mut self.stage, Stage::Closing) else { return };
-        self.alarm.take().inspect(|&key| site.hub.timers.cancel(key));
-        let (world, stats) = (site.world.name, open.room.batcher().stats());
+    /// Drops the room, if there is one.
+    pub(super) fn close(&mut self, error: Option<StoreError>) -> Option<Teardown> {
+        let Lifecycle::Open(open) = std::mem::replace(&mut self.lifecycle, Lifecycle::Closing)
+        else {
+            return None;
+        };
+        let (world, stats) = (open.room.batcher().world(), open.room.batcher().stats());
         self.past_stats += stats.clone().without_gauges();
         let lost = error.map(|error| UnsavedWorld { world, edits: stats.unsaved_edits, error });
-        let Open { store, keeper, closers, .. } = *open;
-        site.hub.close_store(site.world, Remains { store, keeper, closers, lost });
+        let OpenWorld { store, keeper, closers, .. } = *open;
+        Some(Teardown { store, keeper, closers, lost })
     }
 }
 
-impl Site<'_> {
-    fn let_in(self, guest: Guest, open: &mut Open, mailboxes: &mut Mailboxes, now: Instant) {
-        match guest {
-            Guest::Player(session, mailbox) => {
+fn let_in(guest: Guest, open: &mut OpenWorld, mailboxes: &mut Mailboxes, now: Instant) {
+    match guest {
+        Guest::Player(session, mailbox) => {
+            mailbox.update(|contents| contents.paused = false);
+            if let Some(namesake) = mailboxes.insert(session.id(), mailbox) {
+                namesake.close(Closed::Dismissed(Dismissal::Kicked));
+            }
+            open.join(session, now);
+        }
+        Guest::Holder(holder) => holder(Ok(&open.keeper)),
+    }
+}
+
+fn note_event(event: &RoomEvent, open: &mut OpenWorld, mailboxes: &mut Mailboxes, now: Instant) {
+    match event {
+        // If the id is still in the room, it is a namesake that has left.
+        RoomEvent::Left { viewer, dismissal, farewell, .. }
+            if open.room.player(*viewer).is_none() =>
+        {
+            if let Some(mailbox) = mailboxes.remove(viewer) {
+                mailbox.send(farewell.iter().cloned());
+                mailbox.close(dismissal.clone().map_or(Closed::ByHost, Closed::Dismissed));
+            }
+        }
+        RoomEvent::Batcher(event) => {
+            if let Event::Resume { viewer } = event
+                && let Some(mailbox) = mailboxes.get(viewer)
+            {
                 mailbox.update(|contents| contents.paused = false);
-                if let Some(namesake) = mailboxes.insert(session.id(), mailbox) {
-                    namesake.close(Closed::Dismissed(Dismissal::Kicked));
-                }
-                open.join(session, now);
             }
-            Guest::Holder(reply) => {
-                reply.send(Ok(WorldHandle::new(self.hub, self.world, &open.keeper)))
-            }
+            open.note(event, now);
         }
-    }
-
-    fn handle_events(self, open: &mut Open, mailboxes: &mut Mailboxes, now: Instant) {
-        while let Some(event) = open.room.poll_event(now) {
-            match &event {
-                // If the id is still in the room, it is a namesake that has left.
-                RoomEvent::Left { viewer, dismissal, farewell, .. }
-                    if open.room.player(*viewer).is_none() =>
-                {
-                    if let Some(mailbox) = mailboxes.remove(viewer) {
-                        mailbox.send(farewell.iter().cloned());
-                        mailbox.close(dismissal.clone().map_or(Closed::ByHost, Closed::Dismissed));
-                    }
-                }
-                RoomEvent::Batcher(event) => {
-                    if let Event::Resume { viewer } = event
-                        && let Some(mailbox) = mailboxes.get(viewer)
-                    {
-                        mailbox.update(|contents| contents.paused = false);
-                    }
-                    open.note(event, now);
-                }
-                _ => {}
-            }
-            let Open { room, keeper, .. } = open;
-            let mut room = LiveRoom { room, hub: self.hub, world: self.world, keeper, mailboxes };
-            self.hub.config.hooks.handlers.iter().for_each(|handler| handler(&mut room, &event));
-        }
-    }
-
-    fn start_jobs(self, open: &mut Open) {
-        while let Some(job) = open.room.batcher_mut().poll_job() {
-            let (world, hub) = (Arc::clone(self.world), Arc::clone(self.hub));
-            self.hub.workers.run(job, Arc::clone(&open.store), move |completion| {
-                let shared = Arc::clone(&hub);
-                world.soon(&hub, move |state, now| {
-                    if let Some(open) = state.open() {
-                        open.room.batcher_mut().handle_completion(completion, now);
-                    }
-                    if shared.config.batcher.cache.is_spent() {
-                        shared.timers.plan_trim(now);
-                    }
-                });
-            });
-        }
+        _ => {}
     }
 }

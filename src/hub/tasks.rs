@@ -6,16 +6,15 @@ use std::task::{Context, Wake};
 
 use parking_lot::Mutex;
 
-use super::Shared;
 use crate::worker::Pool;
 
-/// Threads that start when they are first needed. They also read and write metadata.
-pub(super) struct Tasks {
+/// Threads that start when they are first needed.
+pub(super) struct LazyPool {
     threads: usize,
     pool: OnceLock<std::io::Result<Pool>>,
 }
 
-impl Tasks {
+impl LazyPool {
     pub(super) fn new(threads: usize) -> Self {
         Self { threads, pool: OnceLock::new() }
     }
@@ -28,17 +27,25 @@ impl Tasks {
             }
         }
     }
+
+    pub(super) fn spawn_future(
+        self: &Arc<Self>,
+        future: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let (pool, future) = (Arc::clone(self), Box::pin(future));
+        Arc::new(SpawnedFuture { pool, future: Mutex::new(Some(future)) }).wake();
+    }
 }
 
-struct Task {
-    hub: Arc<Shared>,
+struct SpawnedFuture {
+    pool: Arc<LazyPool>,
     /// `None` once it has ended, or has panicked.
     future: Mutex<Option<Pin<Box<dyn Future<Output = ()> + Send>>>>,
 }
 
-impl Wake for Task {
+impl Wake for SpawnedFuture {
     fn wake(self: Arc<Self>) {
-        Arc::clone(&self.hub).tasks.spawn(move || {
+        Arc::clone(&self.pool).spawn(move || {
             let mut slot = self.future.lock();
             let waker = Arc::clone(&self).into();
             if let Some(mut future) = slot.take()
@@ -48,8 +55,4 @@ impl Wake for Task {
             }
         });
     }
-}
-
-pub(super) fn spawn(hub: &Arc<Shared>, future: impl Future<Output = ()> + Send + 'static) {
-    Arc::new(Task { hub: Arc::clone(hub), future: Mutex::new(Some(Box::pin(future))) }).wake();
 }

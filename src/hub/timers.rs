@@ -1,46 +1,59 @@
 //! The one thread that keeps time for all worlds and connections. It does no world's work itself.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::error::Closed;
 use super::mailbox::Mailbox;
-use super::world::World;
-use super::{Closed, Shared};
 
 /// How long the cache may stay over its budget before every world is asked to give some back.
 const TRIM_DELAY: Duration = Duration::from_millis(25);
 
-pub(super) type Key = (Instant, u64);
+pub(super) type AlarmId = (Instant, u64);
 
 pub(super) enum Alarm {
-    World(Weak<World>),
+    World(Waker),
     Join(Arc<Mailbox>),
     Trim,
 }
 
+impl Alarm {
+    /// For one that will never ring, since the hub has shut down.
+    fn call_off(self) {
+        if let Self::Join(mailbox) = self {
+            mailbox.close(Closed::ShuttingDown);
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Timers {
-    state: Mutex<State>,
+    state: Mutex<Schedule>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    alarms: BTreeMap<Key, Alarm>,
+struct Schedule {
+    alarms: BTreeMap<AlarmId, Alarm>,
     serial: u64,
     trim_planned: bool,
     stopped: bool,
 }
 
 impl Timers {
-    pub(super) fn set(&self, at: Instant, alarm: Alarm) -> Key {
+    pub(super) fn set(&self, at: Instant, alarm: Alarm) -> AlarmId {
         let mut state = self.state.lock();
         state.serial += 1;
         let key = (at, state.serial);
+        if state.stopped {
+            drop(state);
+            alarm.call_off();
+            return key;
+        }
         if state.alarms.first_key_value().is_none_or(|(first, _)| key < *first) {
             self.changed.notify_one();
         }
@@ -48,7 +61,7 @@ impl Timers {
         key
     }
 
-    pub(super) fn cancel(&self, key: Key) {
+    pub(super) fn cancel(&self, key: AlarmId) {
         self.state.lock().alarms.remove(&key);
     }
 
@@ -58,16 +71,25 @@ impl Timers {
         }
     }
 
-    /// Ends the thread, and the connections that have not joined.
+    /// Ends [`run`](Self::run), and the connections that have not joined.
     pub(super) fn stop(&self) {
         let mut state = self.state.lock();
         state.stopped = true;
-        for alarm in std::mem::take(&mut state.alarms).into_values() {
-            if let Alarm::Join(mailbox) = alarm {
-                mailbox.close(Closed::ShuttingDown);
+        let alarms = std::mem::take(&mut state.alarms);
+        drop(state);
+        self.changed.notify_one();
+        alarms.into_values().for_each(Alarm::call_off);
+    }
+
+    /// Rings the alarms on this thread, until they are stopped.
+    pub(super) fn run(&self, trim: impl Fn()) {
+        while let Some(alarm) = self.next() {
+            match alarm {
+                Alarm::World(world) => world.wake(),
+                Alarm::Join(mailbox) => mailbox.close(Closed::JoinTimeout),
+                Alarm::Trim => trim(),
             }
         }
-        self.changed.notify_one();
     }
 
     fn next(&self) -> Option<Alarm> {
@@ -88,18 +110,4 @@ impl Timers {
         }
         None
     }
-}
-
-pub(super) fn start(hub: &Arc<Shared>) -> io::Result<()> {
-    let hub = Arc::clone(hub);
-    let run = move || {
-        while let Some(alarm) = hub.timers.next() {
-            match alarm {
-                Alarm::World(world) => world.upgrade().iter().for_each(|world| world.nudge(&hub)),
-                Alarm::Join(mailbox) => mailbox.close(Closed::JoinTimeout),
-                Alarm::Trim => hub.registry.all().iter().for_each(|world| world.nudge(&hub)),
-            }
-        }
-    };
-    thread::Builder::new().name("chunkwire-timer".into()).spawn(run).map(drop)
 }
