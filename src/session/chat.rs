@@ -56,7 +56,7 @@ impl Room {
 
     fn relay(&mut self, viewer: ViewerId, mut line: String, now: Instant) -> Result<(), String> {
         let player = &self.players[&viewer];
-        self.filters.chat.iter().try_for_each(|rule| rule(self, player, &mut line))?;
+        self.rules.chat.iter().try_for_each(|rule| rule(self, player, &mut line))?;
         if self.batcher.is_nearby() && player.rank < Rank::Moderator {
             let lines = (MAX_DELIVERIES / self.players.len()).clamp(4, u16::MAX.into()) as u16;
             if !self.chatter.get_or_insert(Quota::full(now)).spend((lines, 4), now) {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::cursors::messages;
 use super::spots::{Spot, Spots, chunk_under};
+use super::updates::messages;
 use crate::batcher::Batcher;
 use crate::codec::{CursorUpdate, Message};
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos};

@@ -6,13 +6,10 @@ use std::time::Duration;
 
 use super::Player;
 use super::crowd::Crowd;
+use super::updates::messages;
 use crate::batcher::Batcher;
-use crate::codec::server::CURSOR_UPDATE_BYTES;
-use crate::codec::{CursorUpdate, Message, ServerPacket, WorldUpdate};
+use crate::codec::CursorUpdate;
 use crate::hook::ViewerId;
-
-/// The limit of both one-byte counts in a 0x01.
-const MAX_COUNT: usize = 255;
 
 pub(super) struct Cursors {
     /// Those whose `moved` is set, and some who have left since.
@@ -116,22 +113,4 @@ impl Player {
     fn update(&self) -> CursorUpdate {
         CursorUpdate { player: self.id.0, cursor: self.cursor() }
     }
-}
-
-/// The fewest messages of at most `cap` bytes that carry all of this.
-#[inline]
-pub(super) fn messages(
-    mut cursors: &[CursorUpdate],
-    mut left: &[u32],
-    cap: usize,
-) -> impl Iterator<Item = Message> {
-    let room = cap / CURSOR_UPDATE_BYTES - 1;
-    std::iter::from_fn(move || {
-        let moves = cursors.split_off(..cursors.len().min(MAX_COUNT).min(room))?;
-        let gone = left.split_off(..left.len().min(MAX_COUNT).min(4 * (room - moves.len())))?;
-        let update =
-            WorldUpdate { cursors: moves.into(), left: gone.into(), ..WorldUpdate::default() };
-        (moves.len() + gone.len() > 0)
-            .then(|| Message::Binary(ServerPacket::WorldUpdate(update).to_bytes()))
-    })
 }

@@ -1,6 +1,6 @@
-use super::{Dismissal, Visitor};
-use crate::batcher::Event;
-use crate::codec::{Message, PasswordType, Rank};
+use super::Visitor;
+use crate::batcher::{CloseReason, Event};
+use crate::codec::{DecodeError, Message, PasswordType, Rank};
 use crate::hook::ViewerId;
 
 /// What a [`Room`](super::Room) tells its host.
@@ -66,4 +66,28 @@ pub enum RoomEvent {
         /// Which password it tried.
         password: PasswordType,
     },
+}
+
+/// Why a player was removed from a [`Room`](super::Room).
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Dismissal {
+    /// It sent a message that breaks the protocol.
+    #[error("bad message: {0}")]
+    BadMessage(DecodeError),
+    /// It claimed a rank that it does not have.
+    #[error("the client claimed a rank that it does not have")]
+    FalseRank,
+    /// It gave a wrong password too often.
+    #[error("too many failed logins")]
+    FailedLogins,
+    /// It could not be kept up to date.
+    #[error(transparent)]
+    NotServed(CloseReason),
+    /// The host removed it.
+    #[error("removed by the server")]
+    Kicked,
+    /// The host removed it, and gave this reason.
+    #[error("{0}")]
+    KickedFor(String),
 }

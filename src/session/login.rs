@@ -6,7 +6,7 @@ use crate::hook::ViewerId;
 
 impl Room {
     pub(super) fn log_in(&mut self, viewer: ViewerId, password: &str) -> Result<(), String> {
-        self.filters.logins.iter().try_for_each(|rule| rule(self, &self.players[&viewer]))?;
+        self.rules.logins.iter().try_for_each(|rule| rule(self, &self.players[&viewer]))?;
         match self.config.admin_password.admits(password) {
             true => self.accept_password(viewer, PasswordType::Admin, Rank::Admin),
             false => self.reject_password(viewer, PasswordType::Admin),

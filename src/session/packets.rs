@@ -71,11 +71,10 @@ impl Room {
         edit: Edit<'_>,
         now: Instant,
     ) -> Result<(), RequestError> {
-        if !self.filters.edits.is_empty()
-            && self.batcher.admit_edit(viewer, edit.chunk())?.is_none()
+        if !self.rules.edits.is_empty() && self.batcher.admit_edit(viewer, edit.chunk())?.is_none()
         {
             let player = &self.players[&viewer];
-            let ruling = self.filters.edits.iter().try_for_each(|rule| rule(self, player, &edit));
+            let ruling = self.rules.edits.iter().try_for_each(|rule| rule(self, player, &edit));
             if let Err(reason) = ruling {
                 self.explain_dropped_edit(viewer, &reason, now);
                 return Ok(());

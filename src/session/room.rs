@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use super::cursors::Cursors;
 use super::quota::Quota;
-use super::rules::Filters;
 use super::{Dismissal, Player, RoomEvent, Session, SessionConfig};
 use crate::batcher::{Batcher, Event};
+use crate::canvas::Edit;
 use crate::codec::{Message, Rank, ServerPacket, ServerText};
 use crate::hook::ViewerId;
 
@@ -21,12 +21,25 @@ pub struct Room {
     pub(super) players: BTreeMap<ViewerId, Player>,
     pub(super) cursors: Cursors,
     pub(super) events: VecDeque<RoomEvent>,
-    pub(super) filters: Filters,
+    pub(super) rules: HostRules,
     /// The lines of all users together, in a world that is `nearby`.
     pub(super) chatter: Option<Quota>,
     /// Those who are greeted when messages are next polled for.
     newcomers: Vec<ViewerId>,
     data: Vec<Box<dyn Any + Send>>,
+}
+
+/// A refusal's text is for the player.
+type Ruling = Result<(), String>;
+type EditRule = dyn Fn(&Room, &Player, &Edit<'_>) -> Ruling + Send;
+type ChatRule = dyn Fn(&Room, &Player, &mut String) -> Ruling + Send;
+type LoginRule = dyn Fn(&Room, &Player) -> Ruling + Send;
+
+#[derive(Default)]
+pub(super) struct HostRules {
+    pub(super) edits: Vec<Box<EditRule>>,
+    pub(super) chat: Vec<Box<ChatRule>>,
+    pub(super) logins: Vec<Box<LoginRule>>,
 }
 
 /// One message for one player.
@@ -42,12 +55,12 @@ pub struct Transmit {
 impl Room {
     /// A room with no players.
     pub fn new(mut batcher: Batcher, config: SessionConfig) -> Self {
-        let (players, filters, chatter, newcomers, data) = Default::default();
+        let (players, rules, chatter, newcomers, data) = Default::default();
         let cursors = Cursors::new(&batcher);
         // From now on the Batcher keeps track of whose view changes.
         batcher.take_new_views();
         let events = [RoomEvent::Opened {}].into();
-        Self { batcher, config, players, cursors, events, filters, chatter, newcomers, data }
+        Self { batcher, config, players, cursors, events, rules, chatter, newcomers, data }
     }
 
     /// The world's Batcher.

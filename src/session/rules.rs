@@ -1,22 +1,9 @@
-//! What a host decides in a room: its settings and filters, and each player's rank and quotas.
+//! What a host decides in a room: its settings and rules, and each player's rank and quotas.
 
 use super::{Player, Room, RoomEvent, SessionConfig};
 use crate::canvas::Edit;
 use crate::codec::{Message, PixelQuota, Rank, ServerPacket};
 use crate::hook::ViewerId;
-
-/// A refusal's text is for the player.
-type Ruling = Result<(), String>;
-type EditRule = dyn Fn(&Room, &Player, &Edit<'_>) -> Ruling + Send;
-type ChatRule = dyn Fn(&Room, &Player, &mut String) -> Ruling + Send;
-type LoginRule = dyn Fn(&Room, &Player) -> Ruling + Send;
-
-#[derive(Default)]
-pub(super) struct Filters {
-    pub(super) edits: Vec<Box<EditRule>>,
-    pub(super) chat: Vec<Box<ChatRule>>,
-    pub(super) logins: Vec<Box<LoginRule>>,
-}
 
 impl Room {
     /// The room's settings.
@@ -24,7 +11,8 @@ impl Room {
         &self.config
     }
 
-    /// Changes this room's settings, for those who are here too.
+    /// Replaces all of this room's settings, for those who are here too. To change one and keep the
+    /// others, such as the admin's password, start from a clone of [`config`](Self::config).
     pub fn set_config(&mut self, config: SessionConfig) {
         let old = std::mem::replace(&mut self.config, config);
         let changed = |player: &&Player| player.pixel_rate(&old) != player.pixel_rate(&self.config);
@@ -53,7 +41,7 @@ impl Room {
         &mut self,
         rule: impl Fn(&Room, &Player, &Edit<'_>) -> Result<(), String> + Send + 'static,
     ) {
-        self.filters.edits.push(Box::new(rule));
+        self.rules.edits.push(Box::new(rule));
     }
 
     /// Lets `rule` change each line of chat, or refuse it with words for its author. Rules run in
@@ -62,7 +50,7 @@ impl Room {
         &mut self,
         rule: impl Fn(&Room, &Player, &mut String) -> Result<(), String> + Send + 'static,
     ) {
-        self.filters.chat.push(Box::new(rule));
+        self.rules.chat.push(Box::new(rule));
     }
 
     /// Lets `rule` refuse an `/adminlogin` with words for the player, before the password is
@@ -71,7 +59,7 @@ impl Room {
         &mut self,
         rule: impl Fn(&Room, &Player) -> Result<(), String> + Send + 'static,
     ) {
-        self.filters.logins.push(Box::new(rule));
+        self.rules.logins.push(Box::new(rule));
     }
 
     /// Changes a player's rank, and tells its client.

@@ -19,17 +19,17 @@ pub struct Visitor {
     pub rank: Rank,
     /// Whether a hub that [asks for tokens](crate::hub::HubConfig::on_token) lets it in without.
     pub skips_token: bool,
-    data: Data,
+    data: Attachments,
 }
 
 #[derive(Clone, Default)]
-struct Data(Vec<Arc<dyn Any + Send + Sync>>);
+struct Attachments(Vec<Arc<dyn Any + Send + Sync>>);
 
 // The values are only handed back, never changed.
-impl UnwindSafe for Data {}
-impl RefUnwindSafe for Data {}
+impl UnwindSafe for Attachments {}
+impl RefUnwindSafe for Attachments {}
 
-impl fmt::Debug for Data {
+impl fmt::Debug for Attachments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.len().fmt(f)
     }
