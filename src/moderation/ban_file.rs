@@ -11,23 +11,26 @@ use super::expiry::Expiry;
 const BOM: char = '\u{feff}';
 
 /// Bans to make, and with `None` to lift.
-pub(super) type Changes = HashMap<Network, Option<Expiry>>;
+pub(super) type BanChanges = HashMap<Network, Option<Expiry>>;
 
 pub(super) struct BanFile {
     has_bom: bool,
     line_end: &'static str,
-    lines: Vec<Line>,
+    lines: Vec<BanLine>,
 }
 
-struct Line {
+struct BanLine {
     text: String,
     ban: Option<(Network, Expiry)>,
 }
 
 impl BanFile {
-    /// A file that is missing is empty.
+    /// A file that is missing is empty, unless a link leads to it: its disk may not be mounted.
     pub(super) fn read(path: &Path) -> io::Result<Self> {
         let text = match fs::read_to_string(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => {
+                return Err(io::Error::new(error.kind(), "it is a link that leads nowhere"));
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 fs::metadata(folder(path)).map(|_| String::new())?
             }
@@ -41,7 +44,7 @@ impl BanFile {
         let lines = plain.lines().zip(1..).map(|(text, number)| {
             let ban = parse(split_comment(text).0);
             let ban = ban.map_err(|cause| invalid(format!("line {number}, {text:?}: {cause}")))?;
-            Ok(Line { text: text.into(), ban })
+            Ok(BanLine { text: text.into(), ban })
         });
         let lines = lines.collect::<io::Result<_>>()?;
         Ok(Self { has_bom: text.starts_with(BOM), line_end, lines })
@@ -52,18 +55,18 @@ impl BanFile {
     }
 
     /// Touches only the lines of these networks, and keeps their comments.
-    pub(super) fn apply(&mut self, changes: &Changes) {
+    pub(super) fn apply(&mut self, changes: &BanChanges) {
         let mut unwritten = changes.clone();
         self.lines.retain_mut(|line| match line.ban {
             Some((network, _)) if changes.contains_key(&network) => {
                 let ban = unwritten.remove(&network).flatten().map(|expiry| (network, expiry));
-                *line = Line::new(ban, split_comment(&line.text).1);
+                *line = BanLine::new(ban, split_comment(&line.text).1);
                 !line.text.is_empty()
             }
             _ => true,
         });
         let added = unwritten.into_iter().filter_map(|(network, expiry)| Some((network, expiry?)));
-        let mut added: Vec<_> = added.map(|ban| Line::new(Some(ban), "")).collect();
+        let mut added: Vec<_> = added.map(|ban| BanLine::new(Some(ban), "")).collect();
         added.sort_by(|a, b| a.text.cmp(&b.text));
         self.lines.append(&mut added);
     }
@@ -81,12 +84,17 @@ impl BanFile {
         file.as_file().sync_all()?;
         file.persist(&path)?;
         #[cfg(unix)]
-        fs::File::open(folder(&path))?.sync_all()?;
+        if let Err(error) = fs::File::open(folder(&path))?.sync_all()
+            // Some network mounts cannot sync a folder, and keep names in order by themselves.
+            && !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported)
+        {
+            return Err(error);
+        }
         Ok(())
     }
 }
 
-impl Line {
+impl BanLine {
     fn new(ban: Option<(Network, Expiry)>, comment: &str) -> Self {
         let words = ban.map(|(network, expiry)| match expiry.to_unix() {
             Some(end) => format!("{network} {end}"),

@@ -7,7 +7,9 @@ use chunkwire::codec::{Rank, ServerText};
 use chunkwire::hub::LiveRoom;
 use chunkwire::session::{Player, Room};
 
-type Handler = dyn Fn(&mut LiveRoom<'_>, &Call<'_>) -> Result<(), String> + Send + Sync;
+/// A refusal's text is for the player.
+pub(super) type CommandResult = Result<(), String>;
+type CommandHandler = dyn Fn(&mut LiveRoom<'_>, &Call<'_>) -> CommandResult + Send + Sync;
 
 /// Something that players can do with a line that starts with a slash.
 pub struct Command {
@@ -16,7 +18,7 @@ pub struct Command {
     pub(super) rank: Rank,
     usage: String,
     help: String,
-    handler: Box<Handler>,
+    handler: Box<CommandHandler>,
 }
 
 /// One use of a [`Command`].

@@ -25,7 +25,9 @@ impl Expiry {
 
     pub(super) fn at(time: Option<SystemTime>) -> Self {
         let since = time.map(|time| time.duration_since(UNIX_EPOCH).unwrap_or_default());
-        since.and_then(|since| since.as_millis().try_into().ok()).map_or(Self::NEVER, Self)
+        // An earlier end would be read back as seconds, and so lie in the future.
+        let millis = since.map(|since| since.as_millis().max(LEAST_MILLISECONDS.into()));
+        millis.and_then(|millis| millis.try_into().ok()).map_or(Self::NEVER, Self)
     }
 
     fn now() -> Self {

@@ -15,29 +15,29 @@ const MAX_NEW_WORLDS: u32 = 10;
 const NEW_WORLD_PERIOD: Duration = Duration::from_secs(3600);
 const ADDRESSES_A_GENERATION: usize = 1 << 15;
 
-/// Counts what is going on now. An address is forgotten with its last [`Place`].
+/// Counts what is going on now. An address is forgotten with its last [`AddressSlot`].
 #[derive(Clone, Default)]
 pub(super) struct Connections(Arc<Mutex<HashMap<Network, usize>>>);
 
 /// Counts until it is dropped.
-pub(super) struct Place(Connections, Network);
+pub(super) struct AddressSlot(Connections, Network);
 
 impl Connections {
-    pub(super) fn enter(&self, address: IpAddr, limit: usize) -> Result<Place, String> {
+    pub(super) fn enter(&self, address: IpAddr, limit: usize) -> Result<AddressSlot, String> {
         let refusal = || format!("Too many connections from your address: the limit is {limit}.");
-        self.take_place(Network::of(address), limit).ok_or_else(refusal)
+        self.take_slot(Network::of(address), limit).ok_or_else(refusal)
     }
 
-    fn take_place(&self, network: Network, limit: usize) -> Option<Place> {
+    fn take_slot(&self, network: Network, limit: usize) -> Option<AddressSlot> {
         let mut counts = self.0.lock();
         (counts.get(&network).copied().unwrap_or(0) < limit).then(|| {
             *counts.entry(network).or_default() += 1;
-            Place(self.clone(), network)
+            AddressSlot(self.clone(), network)
         })
     }
 }
 
-impl Drop for Place {
+impl Drop for AddressSlot {
     fn drop(&mut self) {
         let mut counts = self.0.0.lock();
         if let Some(left @ 1..) = counts.remove(&self.1).map(|count| count - 1) {
@@ -76,12 +76,16 @@ pub(super) struct Guesses {
 }
 
 impl Guesses {
-    /// Allows one check. Keep the place until a wrong password has been [counted](Self::count_wrong).
-    pub(super) fn begin(&self, address: Option<IpAddr>, now: Instant) -> Result<Place, String> {
+    /// Allows one check. Keep the slot until a wrong password has been [counted](Self::count_wrong).
+    pub(super) fn begin(
+        &self,
+        address: Option<IpAddr>,
+        now: Instant,
+    ) -> Result<AddressSlot, String> {
         let (network, tally) = (Self::key(address), self.wrong.lock());
         let (wrong, end) = tally.get(network, now).unwrap_or((0, now));
         let left = MAX_WRONG_PASSWORDS.saturating_sub(wrong);
-        self.checks.take_place(network, left as usize).ok_or_else(|| match left {
+        self.checks.take_slot(network, left as usize).ok_or_else(|| match left {
             0 => format!(
                 "Too many wrong passwords from your address: try again in {} seconds.",
                 (end - now).as_secs() + 1

@@ -43,15 +43,15 @@ impl fmt::Debug for Hash {
 
 /// The turns at hashing. Those who wait hold no thread.
 #[derive(Default)]
-pub(super) struct Hashing(Mutex<Turns>);
+pub(super) struct Hashing(Mutex<HashingQueue>);
 
 #[derive(Default)]
-struct Turns {
+struct HashingQueue {
     running: usize,
     waiting: VecDeque<Waker>,
 }
 
-struct Turn<'a>(&'a Hashing);
+struct HashingTurn<'a>(&'a Hashing);
 
 impl Hashing {
     /// Runs `work` in its turn. The future must be polled to its end, as a hub's tasks are.
@@ -63,14 +63,14 @@ impl Hashing {
                 return Poll::Pending;
             }
             turns.running += 1;
-            Poll::Ready(Turn(self))
+            Poll::Ready(HashingTurn(self))
         })
         .await;
         work()
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for HashingTurn<'_> {
     fn drop(&mut self) {
         let mut turns = self.0.0.lock();
         turns.running -= 1;

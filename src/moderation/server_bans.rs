@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use super::Network;
-use super::ban_file::{BanFile, Changes};
+use super::ban_file::{BanChanges, BanFile};
 use super::expiry::Expiry;
 
 /// The addresses that are banned from a server, for programs that add to its file.
@@ -20,22 +20,23 @@ pub struct ServerBans {
     path: Option<PathBuf>,
     /// The file's time and length when it was last read. Held while it is read or written.
     stamp: Mutex<Option<(SystemTime, u64)>>,
-    table: Mutex<Table>,
+    table: Mutex<BanTable>,
 }
 
 #[derive(Debug, Default)]
-struct Table {
+struct BanTable {
     bans: HashMap<Network, Expiry>,
     /// A search tries each of these, so it does not grow with the bans.
     prefixes: BTreeSet<u8>,
-    unsaved: Changes,
+    unsaved: BanChanges,
 }
 
 impl ServerBans {
     /// Reads a file of bans. One that is missing is made when there is a ban to save.
     ///
     /// # Errors
-    /// If it cannot be read, its folder is missing, or it has a bad line, which the error names.
+    /// If it cannot be read, its folder is missing, it is a link that leads nowhere, or it has a bad
+    /// line, which the error names.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let bans = Self { path: Some(path.as_ref().into()), ..Self::default() };
         bans.save().map(|()| bans)
@@ -63,13 +64,13 @@ impl ServerBans {
         let (Some(path), Some(mut stamp)) = (&self.path, self.stamp.try_lock()) else { return };
         let now = stamp_of(path);
         if std::mem::replace(&mut *stamp, now) != now
-            && let Err(error) = self.merge(path, &Changes::new())
+            && let Err(error) = self.merge(path, &BanChanges::new())
         {
             log::error!("{error}; the bans stay as they were");
         }
     }
 
-    fn merge(&self, path: &Path, changes: &Changes) -> io::Result<()> {
+    fn merge(&self, path: &Path, changes: &BanChanges) -> io::Result<()> {
         let named =
             |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
         let mut file = BanFile::read(path).map_err(named)?;
@@ -77,7 +78,7 @@ impl ServerBans {
             file.apply(changes);
             file.write(path).map_err(named)?;
         }
-        let mut fresh = Table::default();
+        let mut fresh = BanTable::default();
         for (network, expiry) in file.bans() {
             fresh.set(network, fresh.bans.get(&network).copied().max(Some(expiry)));
         }
@@ -115,7 +116,7 @@ impl ServerBans {
     }
 }
 
-impl Table {
+impl BanTable {
     fn set(&mut self, network: Network, expiry: Option<Expiry>) {
         self.prefixes.insert(network.prefix());
         match expiry {

@@ -13,14 +13,15 @@ use chunkwire::hub::LiveRoom;
 use chunkwire::session::{Player, Room, RoomEvent, SessionConfig};
 use chunkwire::store::Metadata;
 
-use super::limits::Place;
-use super::{Moderation, Network, NewWorlds, WorldSettings, command};
+use super::limits::AddressSlot;
+use super::server::ModeratedServer;
+use super::{Network, NewWorlds, WorldSettings, command};
 
 /// Asking whether a new world has been edited visits every player, so it is not done for each edit.
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) struct World {
-    pub(super) server: Arc<Moderation>,
+pub(super) struct ModeratedWorld {
+    pub(super) server: Arc<ModeratedServer>,
     pub(super) settings: WorldSettings,
     pub(super) health: Health,
     pub(super) muted: HashSet<ViewerId>,
@@ -33,7 +34,7 @@ pub(super) struct World {
     /// The room's rules from before `pquota` changed them.
     usual_rules: Option<SessionConfig>,
     /// Counts a login that is checked at once, until the event that tells how it went.
-    login: Cell<Option<Place>>,
+    login: Cell<Option<AddressSlot>>,
 }
 
 /// Whether the settings are those that were saved.
@@ -48,7 +49,7 @@ pub(super) enum Health {
     Damaged,
 }
 
-impl World {
+impl ModeratedWorld {
     pub(super) fn of(room: &Room) -> &Self {
         room.data().expect("it is set at the room's first event")
     }
@@ -115,7 +116,7 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn keep_until_next_event(&self, check: Place) {
+    pub(super) fn keep_until_next_event(&self, check: AddressSlot) {
         self.login.set(Some(check));
     }
 
@@ -179,12 +180,16 @@ impl World {
     }
 }
 
-pub(super) fn handle_event(server: &Arc<Moderation>, room: &mut LiveRoom<'_>, event: &RoomEvent) {
+pub(super) fn handle_event(
+    server: &Arc<ModeratedServer>,
+    room: &mut LiveRoom<'_>,
+    event: &RoomEvent,
+) {
     match event {
         RoomEvent::Opened { .. } => open(server, room),
         RoomEvent::Joined { viewer, .. } => welcome(room, *viewer),
         RoomEvent::Left { viewer, .. } => {
-            let world = World::of_mut(room);
+            let world = ModeratedWorld::of_mut(room);
             world.players -= 1;
             world.muted.remove(viewer);
         }
@@ -197,11 +202,11 @@ pub(super) fn handle_event(server: &Arc<Moderation>, room: &mut LiveRoom<'_>, ev
         RoomEvent::RankChanged { .. } => {}
         _ => return,
     }
-    World::of(room).login.take();
+    ModeratedWorld::of(room).login.take();
 }
 
-fn open(server: &Arc<Moderation>, room: &mut LiveRoom<'_>) {
-    let world = World {
+fn open(server: &Arc<ModeratedServer>, room: &mut LiveRoom<'_>) {
+    let world = ModeratedWorld {
         server: Arc::clone(server),
         settings: WorldSettings::default(),
         health: Health::Unread { is_unlocked: false },
@@ -215,13 +220,13 @@ fn open(server: &Arc<Moderation>, room: &mut LiveRoom<'_>) {
     };
     room.set_data(world);
     match room.metadata() {
-        Ok(metadata) => World::load(room, &metadata),
+        Ok(metadata) => ModeratedWorld::load(room, &metadata),
         Err(error) => log::error!("world {} is locked: {error}", room.batcher().world()),
     }
-    room.add_edit_rule(|room, player, _| World::check_founder(room, player));
-    room.add_chat_rule(|room, player, _| World::of(room).check_mute(player.id()));
+    room.add_edit_rule(|room, player, _| ModeratedWorld::check_founder(room, player));
+    room.add_chat_rule(|room, player, _| ModeratedWorld::of(room).check_mute(player.id()));
     room.add_login_rule(|room, player| {
-        let world = World::of(room);
+        let world = ModeratedWorld::of(room);
         world.login.take();
         let check = world.server.guesses.begin(player.visitor().address, Instant::now())?;
         // An admin's right password has no event.
@@ -231,9 +236,9 @@ fn open(server: &Arc<Moderation>, room: &mut LiveRoom<'_>) {
 }
 
 fn welcome(room: &mut LiveRoom<'_>, viewer: ViewerId) {
-    World::note_existence(room);
-    World::of_mut(room).players += 1;
-    let (world, Some(player)) = (World::of(room), room.player(viewer)) else { return };
+    ModeratedWorld::note_existence(room);
+    ModeratedWorld::of_mut(room).players += 1;
+    let (world, Some(player)) = (ModeratedWorld::of(room), room.player(viewer)) else { return };
     if let Err(reason) = world.check_entry(player) {
         return room.kick_for(viewer, &reason);
     }

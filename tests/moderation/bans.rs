@@ -1,10 +1,11 @@
 //! Bans from a world and from the server, and the server's file.
 
 use std::fs;
+use std::time::{Duration, UNIX_EPOCH};
 
 use chunkwire::RegionStore;
 use chunkwire::codec::Rank;
-use chunkwire::moderation::{Moderation, WorldSettings};
+use chunkwire::moderation::{Moderation, ServerBans, WorldSettings};
 use chunkwire::store::Metadata;
 
 use crate::rig::{Rig, block_on};
@@ -121,4 +122,29 @@ fn the_file_is_shared_with_whoever_edits_it() {
     admin.say("/banip 192.0.2.6 -1");
     assert_eq!(fs::read_to_string(&path).unwrap(), "# mended\n192.0.2.5\n192.0.2.6\n");
     assert!(Moderation::default().bans_file(folder.path().join("no/bans")).is_err());
+}
+
+#[test]
+fn a_ban_that_ended_long_ago_is_not_read_back_as_one_in_force() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("bans.txt");
+    let bans = ServerBans::open(&path).unwrap();
+    bans.ban("192.0.2.1".parse().unwrap(), Some(UNIX_EPOCH + Duration::from_hours(24 * 365)));
+    bans.save().unwrap();
+    assert!(!Rig::with(Moderation::default().bans_file(&path).unwrap()).join("192.0.2.1").is_out());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_behind_a_link_that_leads_nowhere_is_not_taken_for_empty() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, file] = ["link", "bans.txt"].map(|name| folder.path().join(name));
+    fs::write(&file, "192.0.2.1\n").unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    let rig = Rig::with(Moderation::default().bans_file(&link).unwrap());
+    fs::remove_file(&file).unwrap();
+    assert!(rig.join("192.0.2.1").is_out());
+    rig.staff(Rank::Admin).expect("/banip 192.0.2.2 -1", "could not be saved");
+    assert!(link.is_symlink());
+    assert!(ServerBans::open(&link).unwrap_err().to_string().contains("leads nowhere"));
 }

@@ -19,7 +19,7 @@ fn vandal(server: &Server, address: &str, x: i32) -> Client {
     client.log_in();
     let pos = PixelPos::new(x, 2).unwrap();
     client.edit(Edit::SetPixel(pos, Rgb([0xe5, 0, 0])));
-    while client.chunk(pos.chunk()).pixel(pos.index()) == Rgb::WHITE {}
+    assert_ne!(client.chunk(pos.chunk()).pixel(pos.index()), Rgb::WHITE);
     client
 }
 

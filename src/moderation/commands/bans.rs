@@ -8,12 +8,11 @@ use chunkwire::codec::Rank;
 use chunkwire::hub::LiveRoom;
 use chunkwire::session::{Player, Room};
 
-use super::super::command::{Call, first_word, one_line, report};
+use super::super::command::{Call, CommandResult, first_word, one_line, report};
 use super::super::expiry::Expiry;
-use super::super::world::World;
+use super::super::world::ModeratedWorld;
 use super::super::world_bans::{Ban, MAX_REASON_BYTES};
 use super::super::{Network, changes};
-use super::Outcome;
 
 const BANS_A_PAGE: usize = 10;
 
@@ -37,14 +36,15 @@ fn expiry(time: &str) -> Result<Expiry, String> {
 }
 
 /// Removes each player that `check` refuses, with its words.
-fn expel(room: &mut Room, check: impl Fn(&World, &Player) -> Outcome) {
-    let refusal = |viewer| Some((viewer, check(World::of(room), room.player(viewer)?).err()?));
+fn expel(room: &mut Room, check: impl Fn(&ModeratedWorld, &Player) -> CommandResult) {
+    let refusal =
+        |viewer| Some((viewer, check(ModeratedWorld::of(room), room.player(viewer)?).err()?));
     for (viewer, reason) in room.players().filter_map(refusal).collect::<Vec<_>>() {
         room.kick_for(viewer, &reason);
     }
 }
 
-pub(super) fn wbanid(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn wbanid(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let (id, rest) = first_word(after_kind(call)?);
     let ((time, reason), target) = (first_word(rest), call.target(room, id)?);
     let expiry = if time.is_empty() { Expiry::NEVER } else { expiry(time)? };
@@ -52,7 +52,7 @@ pub(super) fn wbanid(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
         return Err(format!("A reason has at most {MAX_REASON_BYTES} bytes."));
     }
     let (target, address) = (target.id(), address_of(target)?);
-    let (id, network) = (World::disguise(room, address), Network::of(address));
+    let (id, network) = (ModeratedWorld::disguise(room, address), Network::of(address));
     let done = format!("Banned player {} from this world {expiry} (ban {id}).", target.0);
     let ban = Ban { network: Some(network), expiry, reason: one_line(reason) };
     changes::begin(room, call.viewer)?.bans.add(id, ban)?;
@@ -68,8 +68,8 @@ pub(super) fn wbanid(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn wbanlist(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
-    let (after, world) = (after_kind(call)?, World::of(room));
+pub(super) fn wbanlist(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
+    let (after, world) = (after_kind(call)?, ModeratedWorld::of(room));
     world.fault().map_or(Ok(()), Err)?;
     let bans = world.settings.bans.iter().skip_while(|(id, _)| id.as_str() <= after);
     let mut page: Vec<_> = bans.take(BANS_A_PAGE + 1).collect();
@@ -87,7 +87,7 @@ pub(super) fn wbanlist(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn wunban(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn wunban(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let (id, _reason) = first_word(after_kind(call)?);
     if id.is_empty() {
         return Err(call.usage());
@@ -98,19 +98,19 @@ pub(super) fn wunban(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn banid(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn banid(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let [id, time] = call.words()?;
     let address = address_of(call.target(room, id)?)?;
     ban(room, call.viewer, Network::of(address), expiry(time)?)
 }
 
-pub(super) fn banip(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn banip(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let [address, time] = call.words()?;
     ban(room, call.viewer, network(address)?, expiry(time)?)
 }
 
-pub(super) fn bans(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
-    let server = Arc::clone(&World::of(room).server);
+pub(super) fn bans(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
+    let server = Arc::clone(&ModeratedWorld::of(room).server);
     match call.args.to_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
         ["add", address, time] => {
             let expiry = Expiry::from_unix(time).ok_or_else(|| call.usage())?;
@@ -142,18 +142,23 @@ fn network(text: &str) -> Result<Network, String> {
 }
 
 fn status(room: &Room, network: Network) -> String {
-    match World::of(room).server.bans.find(network) {
+    match ModeratedWorld::of(room).server.bans.find(network) {
         Some((range, expiry)) if range == network => format!("{network} is banned {expiry}."),
         Some((range, expiry)) => format!("{network} is banned {expiry}, as part of {range}."),
         None => format!("{network} is not banned."),
     }
 }
 
-fn ban(room: &mut LiveRoom<'_>, admin: ViewerId, network: Network, expiry: Expiry) -> Outcome {
+fn ban(
+    room: &mut LiveRoom<'_>,
+    admin: ViewerId,
+    network: Network,
+    expiry: Expiry,
+) -> CommandResult {
     if expiry.is_past() {
         return Err("That time has passed. To lift a ban, use /bans remove.".into());
     }
-    World::of(room).server.bans.set(network, Some(expiry));
+    ModeratedWorld::of(room).server.bans.set(network, Some(expiry));
     let enforce = move |room: &mut LiveRoom<'_>| {
         expel(room, |world, player| match player.visitor().address {
             Some(address) if network.contains(address) && player.rank() < Rank::Admin => {
@@ -170,7 +175,7 @@ fn ban(room: &mut LiveRoom<'_>, admin: ViewerId, network: Network, expiry: Expir
 
 /// Saves the server's bans, and then tells the admin how `network` stands.
 fn save(room: &mut LiveRoom<'_>, admin: ViewerId, network: Network) {
-    let (server, handle) = (Arc::clone(&World::of(room).server), room.handle());
+    let (server, handle) = (Arc::clone(&ModeratedWorld::of(room).server), room.handle());
     room.spawn_for(admin, async move {
         let saved =
             server.bans.save().inspect_err(|error| log::error!("cannot save bans: {error}"));

@@ -8,12 +8,11 @@ use chunkwire::hub::{LiveRoom, WorldError, WorldHandle};
 use chunkwire::session::Room;
 use chunkwire::{PixelPos, ViewerId};
 
-use super::super::command::{Call, one_line, report};
-use super::Outcome;
+use super::super::command::{Call, CommandResult, one_line, report};
 
 const LISTED_EDITS: usize = 5;
 
-pub(super) fn who(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn who(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let words: Vec<_> = call.args.split([' ', ',']).filter(|word| !word.is_empty()).collect();
     let [Ok(x), Ok(y)] = words.iter().map(|word| word.parse()).collect::<Vec<_>>()[..] else {
         return Err(refusal(call.usage()));
@@ -55,7 +54,7 @@ fn describe(
     format!("{:.0} {color} by {author}{online}", format_time(*time))
 }
 
-pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     // An author's name may have spaces in it.
     let (rest, is_preview) = match last_word(call.args) {
         Some((rest, word)) if word.eq_ignore_ascii_case("preview") => (rest, true),
@@ -104,7 +103,7 @@ pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     answer(room, call.viewer, work, |_, line| vec![line.unwrap_or_else(refusal)])
 }
 
-pub(super) fn unrollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn unrollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let number = call.args.parse().map_err(|_| refusal(call.usage()))?;
     let work = async move |world: WorldHandle| world.undo_rollback(number).await;
     answer(room, call.viewer, work, move |_, undone| {
@@ -122,7 +121,7 @@ fn answer<T, F: Future<Output = Result<T, WorldError>> + Send + 'static>(
     viewer: ViewerId,
     work: impl FnOnce(WorldHandle) -> F,
     lines: impl FnOnce(&Room, T) -> Vec<String> + Send + 'static,
-) -> Outcome {
+) -> CommandResult {
     let (world, work) = (room.handle(), work(room.handle()));
     room.spawn_for(viewer, async move {
         let result = work.await;

@@ -10,30 +10,29 @@ use chunkwire::hub::LiveRoom;
 use chunkwire::session::Room;
 use subtle::ConstantTimeEq;
 
-use super::super::command::{Call, report};
-use super::super::limits::Place;
+use super::super::command::{Call, CommandResult, report};
+use super::super::limits::AddressSlot;
 use super::super::passwords::Hash;
-use super::super::world::World;
-use super::Outcome;
+use super::super::world::ModeratedWorld;
 
 /// A world's passwords, with the rank that each gives. The higher comes first.
 type Keys = [(Option<Hash>, Rank); 2];
 
 fn keys(room: &Room) -> Keys {
-    let settings = &World::of(room).settings;
+    let settings = &ModeratedWorld::of(room).settings;
     [(settings.modpass.clone(), Rank::Moderator), (settings.pass.clone(), Rank::User)]
 }
 
-fn begin(room: &Room, call: &Call<'_>) -> Result<(Option<IpAddr>, Place), String> {
+fn begin(room: &Room, call: &Call<'_>) -> Result<(Option<IpAddr>, AddressSlot), String> {
     if call.args.is_empty() {
         return Err(call.usage());
     }
     let address = room.player(call.viewer).and_then(|player| player.visitor().address);
-    Ok((address, World::of(room).server.guesses.begin(address, Instant::now())?))
+    Ok((address, ModeratedWorld::of(room).server.guesses.begin(address, Instant::now())?))
 }
 
-pub(super) fn modlogin(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
-    let ((_, check), world) = (begin(room, call)?, World::of(room));
+pub(super) fn modlogin(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
+    let ((_, check), world) = (begin(room, call)?, ModeratedWorld::of(room));
     // The time taken depends on the guess's length alone.
     let (guess, password) = (call.args, &world.server.mod_password);
     let pairs = guess.bytes().zip(password.bytes().cycle());
@@ -47,14 +46,14 @@ pub(super) fn modlogin(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn pass(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn pass(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     if call.rank >= Rank::Moderator {
         return Err("With your rank, you need no password here.".into());
     }
     // To call the password wrong would make the official client forget it.
-    World::of(room).fault().map_or(Ok(()), Err)?;
+    ModeratedWorld::of(room).fault().map_or(Ok(()), Err)?;
     let ((address, check), tried) = (begin(room, call)?, keys(room));
-    let (server, handle) = (Arc::clone(&World::of(room).server), room.handle());
+    let (server, handle) = (Arc::clone(&ModeratedWorld::of(room).server), room.handle());
     let (viewer, guess) = (call.viewer, call.args.to_owned());
     room.spawn_for(viewer, async move {
         let fits = |(hash, _): &&(Option<Hash>, _)| hash.iter().any(|hash| hash.admits(&guess));
@@ -75,13 +74,14 @@ pub(super) fn pass(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-fn answer(room: &mut Room, viewer: ViewerId, tried: &Keys, rank: Option<Rank>) -> Outcome {
+fn answer(room: &mut Room, viewer: ViewerId, tried: &Keys, rank: Option<Rank>) -> CommandResult {
     if keys(room) != *tried {
         return Err("This world's passwords have just changed. Try again.".into());
     }
     match rank {
         Some(Rank::User)
-            if World::of(room).settings.restricted && room.rank(viewer) == Some(Rank::None) =>
+            if ModeratedWorld::of(room).settings.restricted
+                && room.rank(viewer) == Some(Rank::None) =>
         {
             return Err("This world is restricted, so its password does not let you draw.".into());
         }

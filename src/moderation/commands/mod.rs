@@ -12,8 +12,6 @@ use chunkwire::codec::Rank::{Admin, Moderator, None as Anybody, User};
 
 use super::Command;
 
-type Outcome = Result<(), String>;
-
 #[rustfmt::skip]
 pub(super) fn all() -> Vec<Command> {
     vec![

@@ -4,17 +4,16 @@ use chunkwire::PixelPos;
 use chunkwire::codec::{Rank, ServerPacket};
 use chunkwire::hub::LiveRoom;
 
-use super::super::command::{Call, first_word, one_line, rank_name};
-use super::super::world::World;
-use super::Outcome;
+use super::super::command::{Call, CommandResult, first_word, one_line, rank_name};
+use super::super::world::ModeratedWorld;
 
-pub(super) fn whois(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn whois(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let [id] = call.words()?;
     let player = call.player(room, id)?;
     let (id, name, rank) = (player.id().0, player.name(), player.rank());
     let mut answer = format!("Player {id}: rank {} ({})", rank as u8, rank_name(rank));
     if let Some(address) = player.visitor().address.filter(|_| call.rank >= Rank::Moderator) {
-        answer += &format!(", address hash {}", World::disguise(room, address));
+        answer += &format!(", address hash {}", ModeratedWorld::disguise(room, address));
         if call.rank == Rank::Admin {
             answer += &format!(", address {address}");
         }
@@ -24,7 +23,7 @@ pub(super) fn whois(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn tp(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn tp(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let pixel = |x: &str, y: &str| {
         let (x, y) = x.parse().ok().zip(y.parse().ok()).ok_or_else(|| call.usage())?;
         PixelPos::new(x, y).map_err(|_| "That is outside the world.".to_owned())?;
@@ -50,7 +49,7 @@ pub(super) fn tp(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn kick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn kick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let (id, reason) = first_word(call.args);
     let target = call.target(room, id)?.id();
     room.tell(call.viewer, &format!("Kicked player {}.", target.0));
@@ -59,10 +58,10 @@ pub(super) fn kick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn mute(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn mute(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let [id, state @ ("0" | "1")] = call.words()? else { return Err(call.usage()) };
     let target = call.target(room, id)?.id();
-    let muted = &mut World::of_mut(room).muted;
+    let muted = &mut ModeratedWorld::of_mut(room).muted;
     let (_, done) = match state {
         "1" => (muted.insert(target), "Muted"),
         _ => (muted.remove(&target), "Unmuted"),
@@ -71,7 +70,7 @@ pub(super) fn mute(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn setrank(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn setrank(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let [id, number] = call.words()?;
     let ranks = [Rank::None, Rank::User, Rank::Moderator, Rank::Admin];
     let rank = number.parse().ok().and_then(|number: usize| ranks.get(number).copied());

@@ -6,25 +6,24 @@ use chunkwire::ViewerId;
 use chunkwire::codec::Rank;
 use chunkwire::hub::LiveRoom;
 
-use super::super::command::{Call, first_word, report};
+use super::super::command::{Call, CommandResult, first_word, report};
 use super::super::passwords::Hash;
-use super::super::world::{Health, World};
+use super::super::world::{Health, ModeratedWorld};
 use super::super::{WorldSettings, changes};
-use super::Outcome;
 
 /// A user's line has 128 characters, and `/pass ` takes 6.
 const LONGEST_PASSWORD: usize = 122;
 
-pub(super) fn restrict(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn restrict(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let value = call.args.to_lowercase().parse::<bool>().map_err(|_| call.usage())?;
-    if !value && call.rank == Rank::Admin && World::of(room).health != Health::Sound {
+    if !value && call.rank == Rank::Admin && ModeratedWorld::of(room).health != Health::Sound {
         changes::unlock(room, call.viewer);
         return Ok(());
     }
     set(room, call.viewer, "restricted", Some(call.args))
 }
 
-pub(super) fn setworldpass(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn setworldpass(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     match call.args {
         "" => Err(call.usage()),
         "remove" => set(room, call.viewer, "pass", None),
@@ -40,8 +39,8 @@ fn demote_users(room: &mut LiveRoom<'_>) {
     }
 }
 
-pub(super) fn getprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
-    let ([name], world) = (call.words()?, World::of(room));
+pub(super) fn getprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
+    let ([name], world) = (call.words()?, ModeratedWorld::of(room));
     let property = property(name)?;
     if world.health != Health::Sound {
         return Err(world.fault().unwrap_or("This world's settings cannot be read.").into());
@@ -51,7 +50,7 @@ pub(super) fn getprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn setprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn setprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let (name, value) = first_word(call.args);
     if value.is_empty() {
         return Err(call.usage());
@@ -62,7 +61,7 @@ pub(super) fn setprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     }
 }
 
-pub(super) fn resetprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn resetprop(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let [name] = call.words()?;
     set(room, call.viewer, property(name)?, None)
 }
@@ -84,13 +83,18 @@ fn describe(settings: &WorldSettings, property: &str) -> String {
 }
 
 /// Takes a value as it is stored.
-fn set(room: &mut LiveRoom<'_>, viewer: ViewerId, property: &str, value: Option<&str>) -> Outcome {
+fn set(
+    room: &mut LiveRoom<'_>,
+    viewer: ViewerId,
+    property: &str,
+    value: Option<&str>,
+) -> CommandResult {
     let settings = changes::begin(room, viewer)?;
     settings
         .set_stored(property, value)
         .map_err(|cause| format!("Nothing was changed: {cause}."))?;
     let done = format!("Saved. {}", describe(settings, property));
-    World::apply_quota(room);
+    ModeratedWorld::apply_quota(room);
     changes::save(room, viewer, done);
     Ok(())
 }
@@ -101,12 +105,12 @@ fn set_password(
     property: &'static str,
     password: &str,
     then: fn(&mut LiveRoom<'_>),
-) -> Outcome {
+) -> CommandResult {
     if password.chars().count() > LONGEST_PASSWORD {
         return Err(format!("A password has at most {LONGEST_PASSWORD} characters."));
     }
     changes::begin(room, call.viewer)?;
-    let (server, handle) = (Arc::clone(&World::of(room).server), room.handle());
+    let (server, handle) = (Arc::clone(&ModeratedWorld::of(room).server), room.handle());
     let (viewer, rank, password) = (call.viewer, call.rank, password.to_owned());
     room.spawn_for(viewer, async move {
         let hash = server.hashing.run(|| Hash::new(&password)).await;

@@ -3,15 +3,14 @@
 use chunkwire::codec::{ClientAction, ServerText};
 use chunkwire::hub::LiveRoom;
 
-use super::super::command::{self, Call, first_word, one_line};
-use super::super::world::World;
-use super::Outcome;
+use super::super::command::{self, Call, CommandResult, first_word, one_line};
+use super::super::world::ModeratedWorld;
 
 /// The characters in a nick, by rank.
 const LONGEST_NICK: [usize; 4] = [16, 16, 40, 512];
 
-pub(super) fn help(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
-    let commands = &World::of(room).server.commands;
+pub(super) fn help(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
+    let commands = &ModeratedWorld::of(room).server.commands;
     let answer = match first_word(call.args).0.trim_start_matches('/') {
         "" => {
             let allowed = commands.iter().filter(|command| command.rank <= call.rank);
@@ -25,7 +24,7 @@ pub(super) fn help(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn nick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn nick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let (nick, longest) = (one_line(call.args), LONGEST_NICK[call.rank as usize]);
     if nick.chars().count() > longest {
         return Err(format!("That nickname is too long: yours may have {longest} characters."));
@@ -41,12 +40,12 @@ pub(super) fn nick(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn tell(room: &mut LiveRoom<'_>, call: &Call<'_>) -> Outcome {
+pub(super) fn tell(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let (id, message) = first_word(call.args);
     if message.is_empty() {
         return Err(call.usage());
     }
-    World::of(room).check_mute(call.viewer)?;
+    ModeratedWorld::of(room).check_mute(call.viewer)?;
     let (to, message) = (call.player(room, id)?.id(), one_line(message));
     let whisper = ServerText::WhisperReceived {
         player: call.viewer.0,
