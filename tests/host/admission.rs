@@ -1,10 +1,11 @@
 //! A host that knows who connects, on the stores of `hub`.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use chunkwire::codec::{ChatFormat, Rank};
-use chunkwire::hub::{Closed, Connection, HubConfig};
+use chunkwire::hub::{Closed, Connection, Hub, HubConfig};
 use chunkwire::session::{RoomEvent, Visitor};
 
 use crate::block_on;
@@ -76,6 +77,22 @@ fn a_check_that_never_ends_is_cut_off() {
     let config = HubConfig::default().join_timeout(Duration::from_millis(20));
     let (hub, _) = start(config.on_join(|_, _| std::future::pending()));
     assert!(matches!(join(&hub, "main"), Err(Closed::JoinTimeout)));
+
+    let config = HubConfig::default().token_timeout(Duration::from_millis(20));
+    let (hub, _) =
+        start(config.join_timeout(Duration::MAX).on_token(|_, _| std::future::pending()));
+    let client = hub.connect(ChatFormat::Plain).unwrap();
+    assert!(matches!(block_on(client.handle_text("CaptchAx")), Err(Closed::JoinTimeout)));
+}
+
+#[test]
+fn a_client_that_is_being_checked_while_the_hub_shuts_down_is_closed() {
+    static HUB: OnceLock<Hub> = OnceLock::new();
+    let shut_down =
+        |_: &mut Visitor| HUB.get().unwrap().shutdown().map_err(|error| error.to_string());
+    let hub = HUB.get_or_init(|| start(HubConfig::default().on_connect(shut_down)).0);
+    let client = hub.connect(ChatFormat::Plain).unwrap();
+    assert!(matches!(block_on(client.closed()), Closed::ShuttingDown));
 }
 
 #[test]

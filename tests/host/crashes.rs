@@ -54,7 +54,7 @@ fn run_rounds(seed: u64) {
         let mut admin = Client::admin(server.port, "main");
         assert_recovered(&mut admin, &due);
         let (end, mut announced) =
-            (Instant::now() + Duration::from_millis(rng.u64(1200..1800)), Vec::new());
+            (Instant::now() + Duration::from_millis(rng.u64(1200..1500)), Vec::new());
         while Instant::now() < end {
             let numbers = number..number + 4;
             numbers

@@ -1,15 +1,14 @@
 //! Slow, greedy and silent clients, beside a normal one.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::time::Duration;
+use std::io::{ErrorKind, Read, Write};
+use std::time::{Duration, Instant};
 
 use chunkwire::codec::ClientPacket;
 use parking_lot::Mutex;
 
-use crate::support::client::Client;
+use crate::support::client::{Client, chunks_in};
 use crate::support::server::{Server, example};
-use crate::{at, eventually, fill, noise, view};
+use crate::{DEADLINE, at, connect, eventually, fill, noise, try_join, view};
 
 /// Held by tests that load the machine, or that must not be starved of it.
 pub static MACHINE: Mutex<()> = Mutex::new(());
@@ -29,19 +28,26 @@ fn the_heap_stays_bounded_and_a_normal_viewer_is_served_beside_a_bad_crowd() {
     rlimit::increase_nofile_limit(4096).unwrap();
     let data = tempfile::tempdir().unwrap();
     fill(data.path(), "main", 32);
-    let server = Server::spawn(Server::command(data.path()).args(["--cache-mb", "16"]));
+    // So that no timer thins out the crowd, or the open worlds, on a machine that takes long.
+    let mut command = Server::command(data.path());
+    command.args([
+        "--idle-seconds",
+        "3600",
+        "--handshake-seconds",
+        "3600",
+        "--ping-seconds",
+        "3600",
+    ]);
+    let server = Server::spawn(command.args(["--cache-mb", "16"]));
     let port = server.port;
     let (mut normal, screen) = (Client::join(port, "main"), view(32));
-    let (mut peak, mut waits) = (0.0f64, Vec::new());
+    let mut peak = 0.0f64;
     let mut look = || {
-        let start = std::time::Instant::now();
         assert_eq!(normal.fetch(&screen).items[&at(3, 3)][14..], noise(at(3, 3)).pixels()[..]);
-        waits.push(start.elapsed());
         peak = peak.max(heap_mb(&server));
     };
 
-    let _silent: Vec<_> =
-        (0..200).map(|_| TcpStream::connect(("127.0.0.1", port)).unwrap()).collect();
+    let _silent: Vec<_> = (0..200).map(|_| connect(port)).collect();
     let everything = view(512);
     let stalled = (0..200).map(|number| {
         let mut client = Client::join(port, "main");
@@ -54,7 +60,14 @@ fn the_heap_stays_bounded_and_a_normal_viewer_is_served_beside_a_bad_crowd() {
     std::thread::scope(|scope| {
         let sweep = || {
             let mut client = Client::join(port, "main");
-            everything.chunks(16_384).for_each(|part| _ = client.fetch(part));
+            for part in everything.chunks(16_384) {
+                client.ask(part);
+                let mut missing = part.len();
+                client.wait_for(|message| {
+                    missing -= chunks_in(message).len();
+                    missing == 0
+                });
+            }
         };
         let tour = || {
             (0..5000)
@@ -63,15 +76,9 @@ fn the_heap_stays_bounded_and_a_normal_viewer_is_served_beside_a_bad_crowd() {
         let bots = [scope.spawn(sweep), scope.spawn(sweep), scope.spawn(tour)];
         while !bots.iter().all(|bot| bot.is_finished()) {
             look();
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(50));
         }
     });
-    waits.sort();
-    println!(
-        "peak heap {peak:.0} MB; a screen took {:?} in the median, {:?} at worst",
-        waits[waits.len() / 2],
-        waits.last().unwrap()
-    );
     assert!(peak < 16.0 + 128.0 + 1.5 * 200.0, "{peak} MB");
     assert_eq!(data.path().read_dir().unwrap().count(), 1);
 }
@@ -81,15 +88,28 @@ fn the_heap_stays_bounded_and_a_normal_viewer_is_served_beside_a_bad_crowd() {
 fn a_reader_that_needs_over_30_seconds_for_a_message_is_kept_and_one_that_stops_is_closed() {
     let data = tempfile::tempdir().unwrap();
     fill(data.path(), "main", 8);
-    let (server, view) = (Server::start(data.path()), view(128));
+    let ((server, metrics), view) = (crate::web::with_metrics(data.path()), view(128));
     let [mut slow, mut stopped] = [(); 2].map(|()| Client::join(server.port, "main"));
     slow.ask(&view);
+    // It goes by the clock, so that a late wake-up does not make it slower still.
+    let (start, mut taken) = (Instant::now(), 0);
+    let mut read_for_a_second = || {
+        for _ in 0..10 {
+            std::thread::sleep(Duration::from_millis(100));
+            let due = 12 * start.elapsed().as_millis() as usize;
+            slow.socket.get_mut().read_exact(&mut vec![0; due - taken]).unwrap();
+            taken = due;
+        }
+    };
+    // With this lead, the slow one would be the first to be closed.
+    (0..2).for_each(|_| read_for_a_second());
     stopped.ask(&view);
-    let (mut buffer, mut taken) = ([0; 1200], 0);
-    for _ in 0..350 {
-        slow.socket.get_mut().read_exact(&mut buffer).unwrap();
-        taken += buffer.len();
-        std::thread::sleep(Duration::from_millis(100));
+    while crate::web::get(metrics, "/metrics")
+        .1
+        .contains("\nchunkwire_slow_viewers_closed_total 0\n")
+    {
+        assert!(start.elapsed() < 2 * DEADLINE, "nobody was closed");
+        read_for_a_second();
     }
     let rest = view.len() * 784 - taken;
     slow.socket.get_mut().read_exact(&mut vec![0; rest]).unwrap();
@@ -108,7 +128,14 @@ fn visiting_hundreds_of_worlds_fits_in_256_descriptors() {
         r#"ulimit -n 256; exec "$0" --listen 127.0.0.1:0 --idle-seconds 999 --data "$1""#,
     ]);
     command.arg(example("echo_server")).arg(data.path());
-    (0..300).for_each(|number| fill(data.path(), &format!("w{number}"), 1));
+    fill(data.path(), "w0", 1);
+    // Copies are not synced, as new worlds would be.
+    for copy in (1..300).map(|number| data.path().join(format!("w{number}"))) {
+        std::fs::create_dir(&copy).unwrap();
+        for file in data.path().join("w0").read_dir().unwrap().map(Result::unwrap) {
+            std::fs::copy(file.path(), copy.join(file.file_name())).unwrap();
+        }
+    }
     let server = Server::spawn(&mut command);
     for number in 0..300 {
         assert_eq!(
@@ -123,16 +150,27 @@ fn visiting_hundreds_of_worlds_fits_in_256_descriptors() {
 fn connections_that_never_finish_the_handshake_are_closed() {
     let data = tempfile::tempdir().unwrap();
     let server = Server::spawn(Server::command(data.path()).args(["--handshake-seconds", "1"]));
-    let mut joined = Client::join(server.port, "main");
-    let mut never_joins = Client::connect(server.port, "/").unwrap();
-    for sent in ["", "GET / HTTP/1.1\r\nHost: a"] {
-        let mut stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-        stream.write_all(sent.as_bytes()).unwrap();
-        stream.read_to_end(&mut Vec::new()).unwrap();
+    // On a slow machine these two may miss their second, and then try again.
+    let (mut joined, mut never_joins) = (None, None);
+    eventually("one joins", || {
+        joined = try_join(server.port, "main".parse().unwrap());
+        joined.is_some()
+    });
+    eventually("one is greeted", || {
+        never_joins = Client::connect(server.port, "/").ok();
+        never_joins.as_mut().and_then(Client::next).is_some()
+    });
+    let streams = ["", "GET / HTTP/1.1\r\nHost: a"].map(|sent| {
+        let mut stream = connect(server.port);
+        _ = stream.write_all(sent.as_bytes());
+        stream
+    });
+    for mut stream in streams {
+        let error = stream.read_to_end(&mut Vec::new()).err();
+        assert!(error.is_none_or(|error| error.kind() == ErrorKind::ConnectionReset));
     }
-    assert!(never_joins.next().is_some() && never_joins.next().is_none());
-    joined.chunk(at(0, 0));
+    assert!(never_joins.unwrap().next().is_none());
+    joined.unwrap().chunk(at(0, 0));
 }
 
 #[test]

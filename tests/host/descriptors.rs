@@ -4,25 +4,15 @@
 
 use std::process::Command;
 
-use chunkwire::codec::ClientPacket;
 use chunkwire::store::Worlds;
 use chunkwire::{Edit, WorldName};
 
 use crate::support::client::Client;
 use crate::support::server::Server;
-use crate::{RED, at, eventually};
+use crate::{RED, at, eventually, refusal, try_join};
 
 fn limited(files: u32, data: &std::path::Path) -> Command {
     Server::command_after(&format!("ulimit -n {files}"), data)
-}
-
-/// `None` if the server turns it away.
-fn try_admin(port: u16, world: WorldName) -> Option<Client> {
-    let mut client = Client::connect(port, "/").ok()?;
-    client.send(ClientPacket::Join(world));
-    while client.next()?.into_data() != [4, 1][..] {}
-    client.log_in();
-    Some(client)
 }
 
 #[test]
@@ -31,7 +21,8 @@ fn with_all_the_worlds_and_sockets_that_it_admits_every_world_still_saves() {
     let server = Server::spawn(&mut limited(256, data.path()));
     let names = (0..256).map(|number| format!("w{number}").parse::<WorldName>().unwrap());
     let mut admins: Vec<_> =
-        names.map_while(|name| Some((name, try_admin(server.port, name)?))).collect();
+        names.map_while(|name| Some((name, try_join(server.port, name)?))).collect();
+    admins.iter_mut().for_each(|(_, admin)| admin.log_in());
     let idlers: Vec<_> = (0..256).filter_map(|_| Client::connect(server.port, "/").ok()).collect();
     assert!(admins.len() >= 16 && idlers.len() >= 32, "{}, {}", admins.len(), idlers.len());
 
@@ -48,7 +39,6 @@ fn with_all_the_worlds_and_sockets_that_it_admits_every_world_still_saves() {
 #[test]
 fn a_limit_that_leaves_no_room_is_named_at_the_start() {
     let data = tempfile::tempdir().unwrap();
-    let output = limited(32, data.path()).output().unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && said.contains("32 open files is too low"), "{said}");
+    let said = refusal(&mut limited(32, data.path()));
+    assert!(said.contains("32 open files is too low"), "{said}");
 }

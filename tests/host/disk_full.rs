@@ -33,7 +33,7 @@ fn edits_are_kept_then_refused_in_words_and_saved_once_there_is_room() {
     fill(data.path(), "main", 2);
     let server = start(data.path());
     let (mut admin, mut kept) = (Client::admin(server.port, "main"), Vec::new());
-    for pos in (100..).map(|x| at(x, 0)) {
+    for pos in (100..2100).map(|x| at(x, 0)) {
         admin.edit(Edit::Paste(pos, noise(pos).pixels()));
         let is_cursor = |message: &Message| matches!(message, Message::Binary(it) if it[0] == 0x01);
         match std::iter::repeat_with(|| admin.next().unwrap()).find(|it| !is_cursor(it)).unwrap() {

@@ -1,5 +1,6 @@
 //! The hub in process, on stores that can be held up and made to fail.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
@@ -14,7 +15,7 @@ use chunkwire::{Chunk, Edit, LodTile, Region, RegionPos, RegionStore, Rgb, Viewe
 use parking_lot::Mutex;
 
 use crate::support::client::chunks_in;
-use crate::{RED, at, block_on, eventually};
+use crate::{DEADLINE, RED, at, block_on, eventually};
 
 pub struct Disk {
     regions: MemoryStore,
@@ -66,7 +67,7 @@ impl RegionStore for Disk {
 
     fn close(&self) -> Result<(), StoreError> {
         self.closes_begun.fetch_add(1, SeqCst);
-        drop(self.gate.lock());
+        drop(self.gate.try_lock_for(DEADLINE).expect("the gate was never opened"));
         self.closes_done.fetch_add(1, SeqCst);
         Ok(())
     }
@@ -154,11 +155,15 @@ fn viewers_that_come_and_go_never_meet_a_closed_world() {
 
 #[test]
 fn at_the_limit_of_worlds_an_idle_one_makes_room_and_a_busy_one_does_not() {
-    let (hub, _) = start(HubConfig::default().max_worlds(2).max_connections(3));
+    let config = HubConfig::default().idle_timeout(Duration::MAX);
+    let (hub, _) = start(config.max_worlds(2).max_connections(3));
     let (a, _b) = (join(&hub, "a").unwrap(), join(&hub, "b").unwrap());
     assert!(matches!(join(&hub, "c"), Err(Closed::TooManyWorlds)));
     drop(a);
-    let _others = (join(&hub, "c").unwrap(), join(&hub, "b").unwrap());
+    // A world that is locked for a tick is not idle.
+    let mut c = None;
+    eventually("there is room", || c.insert(join(&hub, "c")).is_ok());
+    let _other = join(&hub, "b").unwrap();
     eventually("the idle world is closed", || hub.worlds().len() == 2);
     assert!(matches!(join(&hub, "b"), Err(Closed::TooManyConnections)));
 }
@@ -266,4 +271,39 @@ fn a_shutdown_outlasts_a_passing_fault() {
     paint_origin(&hub);
     drop(hub);
     assert_eq!(stored_origin(&disk), RED);
+}
+
+#[test]
+fn a_panic_over_a_worlds_settings_turns_its_viewers_away() {
+    let (hub, _) = start(HubConfig::default().batcher_for(|name, batcher| {
+        assert_ne!(name.as_str(), "odd", "on purpose");
+        batcher
+    }));
+    assert!(matches!(join(&hub, "odd"), Err(Closed::Unavailable(_))));
+    assert!(hub.worlds().is_empty());
+    join(&hub, "main").unwrap();
+}
+
+#[test]
+fn what_the_host_drew_before_it_panicked_is_saved() {
+    let (hub, disk) = start(HubConfig::default());
+    let world = block_on(hub.hold("main".parse().unwrap())).unwrap();
+    let act = || {
+        world.with_room(|room| {
+            paint(room);
+            panic!("a bug in the host, on purpose");
+        })
+    };
+    assert!(catch_unwind(AssertUnwindSafe(act)).is_err());
+    eventually("the edit is saved", || stored_origin(&disk) == RED);
+}
+
+#[test]
+fn a_hub_that_has_given_up_on_a_store_lets_go_of_it() {
+    let (hub, disk) = start(HubConfig::default().shutdown_timeout(Duration::ZERO));
+    let viewer = join(&hub, "main").unwrap();
+    disk.failing_saves.store(usize::MAX, SeqCst);
+    paint_origin(&hub);
+    drop((viewer, hub));
+    eventually("the store is dropped", || Arc::strong_count(&disk) == 1);
 }

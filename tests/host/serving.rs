@@ -10,7 +10,7 @@ use tungstenite::Message;
 
 use crate::support::client::{Client, chunks_in};
 use crate::support::server::{PASSWORD, Server, example};
-use crate::{RED, at, eventually, fill, noise, view};
+use crate::{RED, at, eventually, exit_status, fill, noise, view};
 
 #[test]
 fn cold_views_arrive_whole_in_few_batches() {
@@ -83,7 +83,7 @@ fn odd_names_get_worlds_of_their_own_and_each_signal_saves_them() {
             admin.wait_for(|message| message[0] == 0x02);
         }
         server.signal(signal);
-        assert!(server.child.wait().unwrap().success());
+        assert!(exit_status(&mut server).success());
     }
     let server = Server::start(data.path());
     for (number, name) in (0..).zip(names) {

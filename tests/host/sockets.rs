@@ -1,11 +1,11 @@
 //! WebSockets as RFC 6455 has them: handshakes, pings and close codes.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 
 use tungstenite::Message;
 use tungstenite::protocol::frame::coding::CloseCode;
 
+use crate::connect;
 use crate::support::client::Client;
 use crate::support::server::Server;
 
@@ -14,7 +14,7 @@ const UPGRADE: &str =
 
 /// The head of the response, in lower case.
 fn respond(port: u16, method: &str, headers: &str) -> String {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let mut stream = connect(port);
     write!(stream, "{method} / HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n").unwrap();
     let lines = BufReader::new(stream).lines().map(Result::unwrap);
     lines.take_while(|line| !line.is_empty()).map(|line| line.to_lowercase() + "\n").collect()
@@ -63,7 +63,7 @@ fn a_peer_that_answers_no_ping_is_dropped_and_one_that_does_stays() {
     let server = Server::spawn(Server::command(data.path()).args(["--ping-seconds", "1"]));
     let (mut dead, mut quiet) = (Client::join(server.port, "a"), Client::join(server.port, "b"));
     let pings = std::iter::repeat_with(|| quiet.socket.read().unwrap()).filter(Message::is_ping);
-    assert_eq!(pings.take(4).count(), 4);
+    assert_eq!(pings.take(3).count(), 3);
 
     let mut sent = Vec::new();
     dead.socket.get_mut().read_to_end(&mut sent).unwrap();

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Cursor, Read, Write};
-use std::net::TcpStream;
 
 use chunkwire::{Edit, PixelPos, Rgb};
 
 use crate::support::client::Client;
 use crate::support::server::Server;
-use crate::{RED, at, eventually, fill, noise};
+use crate::{RED, at, connect, eventually, fill, noise};
 
 struct Answer {
     status: u16,
@@ -27,7 +26,7 @@ impl Answer {
 }
 
 fn request(port: u16, method_and_target: &str, header: &str) -> Answer {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let mut stream = connect(port);
     write!(stream, "{method_and_target} HTTP/1.1\r\nHost: a\r\n{header}Connection: close\r\n\r\n")
         .unwrap();
     let (mut stream, mut body) = (BufReader::new(stream), Vec::new());

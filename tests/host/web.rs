@@ -2,16 +2,14 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::process::Stdio;
 
 use crate::support::client::Client;
 use crate::support::server::Server;
-use crate::view;
+use crate::{connect, refusal, view};
 
 fn whole_response(port: u16, target: &str) -> String {
-    let (mut stream, mut response) =
-        (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
+    let (mut stream, mut response) = (connect(port), String::new());
     write!(stream, "GET {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
         .unwrap();
     stream.read_to_string(&mut response).unwrap();
@@ -19,7 +17,7 @@ fn whole_response(port: u16, target: &str) -> String {
 }
 
 /// The status and the body.
-fn get(port: u16, target: &str) -> (u16, String) {
+pub fn get(port: u16, target: &str) -> (u16, String) {
     let response = whole_response(port, target);
     (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
@@ -139,11 +137,7 @@ fn bad_arguments_name_their_cause() {
         (data.path(), &["--metrics-listen", "127.0.0.1"], "cannot listen on 127.0.0.1"),
         (&file, &[], "file"),
     ] {
-        let output = Server::command(data).args(args).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            !output.status.success() && said.contains(cause) && !said.contains("panicked"),
-            "{said}"
-        );
+        let said = refusal(Server::command(data).args(args));
+        assert!(said.contains(cause) && !said.contains("panicked"), "{said}");
     }
 }
