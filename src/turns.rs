@@ -32,6 +32,10 @@ impl<T: Copy + Eq + Hash> Turns<T> {
         Some(item)
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.order.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.order.is_empty()
     }

@@ -3,7 +3,7 @@
 //! Writes to sockets are what a crowd costs, so a tick has a budget for them. Edits never wait for
 //! it. Chat comes next, and cursors get what is left; those who must wait get the latest, later.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -14,6 +14,7 @@ use crate::batcher::Batcher;
 use crate::codec::{CursorUpdate, Message};
 use crate::geometry::{ChunkMask, ChunkPos, RegionPos};
 use crate::hook::ViewerId;
+use crate::turns::Turns;
 
 /// A player sees this many cursors at most, the nearest.
 const MAX_SHOWN: usize = 64;
@@ -37,8 +38,8 @@ pub(super) struct Crowd {
     /// The chunks that a cursor has entered, left or moved in since the last tick.
     stirred: BTreeMap<RegionPos, ChunkMask>,
     /// Those who may have cursors to hear of, and those who have chat.
-    cursor_line: VecDeque<ViewerId>,
-    chat_line: VecDeque<ViewerId>,
+    cursor_line: Turns<ViewerId>,
+    chat_line: Turns<ViewerId>,
     ticks: u64,
     /// What overload has taken off the budget.
     cut: usize,
@@ -50,8 +51,6 @@ struct Watcher {
     shown: Vec<u32>,
     /// The tick up to which it has their moves.
     served: u64,
-    awaits_cursors: bool,
-    awaits_chat: bool,
 }
 
 /// Memory that serving each player uses again.
@@ -81,13 +80,11 @@ impl Crowd {
         players: usize,
         batcher: &mut Batcher,
     ) {
-        match self.watchers.get_mut(&id).filter(|_| players * WRITE > TICK_BUDGET / 2) {
-            Some(watcher) => {
-                batcher.post_quietly(id, message);
-                self.chat_line
-                    .extend((!std::mem::replace(&mut watcher.awaits_chat, true)).then_some(id));
-            }
-            None => batcher.post(id, message),
+        if players * WRITE > TICK_BUDGET / 2 && self.watchers.contains_key(&id) {
+            batcher.post_quietly(id, message);
+            self.chat_line.push(id);
+        } else {
+            batcher.post(id, message);
         }
     }
 
@@ -97,10 +94,8 @@ impl Crowd {
 
     #[inline]
     fn line_up(&mut self, id: ViewerId) {
-        if let Some(watcher) = self.watchers.get_mut(&id)
-            && !std::mem::replace(&mut watcher.awaits_cursors, true)
-        {
-            self.cursor_line.push_back(id);
+        if !self.cursor_line.contains(id) && self.watchers.contains_key(&id) {
+            self.cursor_line.push(id);
         }
     }
 
@@ -127,11 +122,14 @@ impl Crowd {
         for (region, chunks) in std::mem::take(&mut self.stirred) {
             batcher.audience(region, chunks).for_each(|id| self.line_up(id));
         }
-        let owed = |line: &VecDeque<_>, patience| {
-            (line.len() as f64 * (batcher.tick() + lateness).div_duration_f64(patience)).ceil()
+        let owed = |waiting: usize, patience| {
+            (waiting as f64 * (batcher.tick() + lateness).div_duration_f64(patience)).ceil()
                 as usize
         };
-        let owed = [owed(&self.chat_line, CHAT_PATIENCE), owed(&self.cursor_line, CURSOR_PATIENCE)];
+        let owed = [
+            owed(self.chat_line.len(), CHAT_PATIENCE),
+            owed(self.cursor_line.len(), CURSOR_PATIENCE),
+        ];
         let budget = self.serve_chat(TICK_BUDGET - self.cut, owed[0], batcher);
         self.serve_cursors(budget, owed[1], batcher);
     }
@@ -139,8 +137,7 @@ impl Crowd {
     /// Serves those `owed` a turn, and as many more as the budget allows. Returns what is left of it.
     fn serve_chat(&mut self, mut budget: usize, owed: usize, batcher: &mut Batcher) -> usize {
         let count = owed.max(budget / WRITE);
-        for id in self.chat_line.drain(..count.min(self.chat_line.len())) {
-            self.watchers.entry(id).and_modify(|watcher| watcher.awaits_chat = false);
+        for id in std::iter::from_fn(|| self.chat_line.pop()).take(count) {
             budget = budget.saturating_sub(if batcher.has_turn(id) { 0 } else { WRITE });
             batcher.wake(id);
         }
@@ -210,7 +207,7 @@ impl Crowd {
 
         watcher.shown.clear();
         watcher.shown.extend(seen.iter().map(|spot| spot.update.player));
-        (watcher.served, watcher.awaits_cursors) = (self.ticks, false);
+        watcher.served = self.ticks;
         (looked + 8 * seen.len(), moves.len() + left.len() > 0)
     }
 }
