@@ -1,13 +1,11 @@
 //! Threads that run [`Job`]s against stores.
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::{fmt, io, thread};
-
-use parking_lot::{Condvar, Mutex};
+use std::{fmt, io};
 
 use crate::batcher::{Completion, Job, JobKind};
+pub(crate) use crate::store::pool::Pool;
 use crate::store::{RegionStore, StoreError, StoreErrorKind};
 
 /// A pool that any number of worlds can share. Loads and saves have threads of their own, so that
@@ -65,50 +63,4 @@ impl fmt::Debug for Workers {
 pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
     catch_unwind(AssertUnwindSafe(call))
         .unwrap_or_else(|_| Err(StoreError::new(StoreErrorKind::Io, "the store panicked")))
-}
-
-type Task = Box<dyn FnOnce() + Send>;
-
-/// Threads that run tasks in the order given.
-pub(crate) struct Pool(Arc<(Mutex<Tasks>, Condvar)>);
-
-#[derive(Default)]
-struct Tasks {
-    queue: VecDeque<Task>,
-    closed: bool,
-}
-
-impl Pool {
-    pub(crate) fn new(name: &str, threads: usize) -> io::Result<Self> {
-        let pool = Self(Arc::default());
-        for _ in 0..threads.max(1) {
-            let shared = Arc::clone(&pool.0);
-            thread::Builder::new().name(name.into()).spawn(move || {
-                let next = || {
-                    let mut tasks = shared.0.lock();
-                    shared
-                        .1
-                        .wait_while(&mut tasks, |tasks| tasks.queue.is_empty() && !tasks.closed);
-                    tasks.queue.pop_front()
-                };
-                while let Some(task) = next() {
-                    // The panic has been printed. The thread is still needed.
-                    let _ = catch_unwind(AssertUnwindSafe(task));
-                }
-            })?;
-        }
-        Ok(pool)
-    }
-
-    pub(crate) fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.0.0.lock().queue.push_back(Box::new(task));
-        self.0.1.notify_one();
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        self.0.0.lock().closed = true;
-        self.0.1.notify_all();
-    }
 }

@@ -133,3 +133,22 @@ impl From<std::io::Error> for StoreError {
         Self::new(StoreErrorKind::Io, error)
     }
 }
+
+/// Moves damage to the list, and passes other errors on.
+pub(super) fn note<T>(
+    result: Result<T, StoreError>,
+    damage: &mut Vec<StoreError>,
+) -> Result<Option<T>, StoreError> {
+    match result {
+        Err(error) if error.kind() == StoreErrorKind::Damaged => {
+            damage.push(error);
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+/// `None` for damage. Other errors are passed on.
+pub(super) fn if_sound<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+    note(result, &mut Vec::new())
+}

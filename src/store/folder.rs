@@ -5,8 +5,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::mmap::tools::{self, Contents, Staging};
-use super::mmap::{At, Reader, check_links, removal};
+use super::mmap::tools::{self, Contents, StagedFolder};
+use super::mmap::{At, CopySource, check_links, removal};
 use super::{
     CompactReport, MmapStore, NewWorld, Progress, RemoveReport, RepairReport, StoreError, Survey,
     VerifyReport,
@@ -119,7 +119,11 @@ impl DataFolder {
     }
 
     pub(super) fn create(&self, name: WorldName, background: Rgb) -> Result<NewWorld, StoreError> {
-        Ok(NewWorld(Box::new(Staging::start(&self.temporary(name), self.path(name), background)?)))
+        Ok(NewWorld(Box::new(StagedFolder::start(
+            &self.temporary(name),
+            self.path(name),
+            background,
+        )?)))
     }
 
     pub(super) fn remove(&self, name: WorldName) -> Result<RemoveReport, StoreError> {
@@ -158,7 +162,7 @@ impl DataFolder {
     pub(super) fn repair(
         &self,
         name: WorldName,
-        backup: Option<&Reader>,
+        backup: Option<&CopySource>,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<RepairReport, StoreError> {
         tools::repair(&self.existing(name)?, backup, progress)

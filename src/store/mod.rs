@@ -15,21 +15,23 @@ pub(crate) mod origin;
 pub(crate) mod overview;
 #[cfg_attr(not(feature = "history"), allow(dead_code, unreachable_pub))]
 pub(crate) mod part;
+pub(crate) mod pool;
 mod record;
+mod reports;
 #[cfg(feature = "s3")]
 mod s3;
 mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
-pub use maintenance::{
-    BackupReport, CompactReport, NewWorld, Progress, RemoveReport, RepairReport, Survey,
-    VerifyReport,
-};
+pub use maintenance::NewWorld;
 pub use memory::MemoryStore;
 pub use metadata::Metadata;
 pub use mmap::MmapStore;
 use origin::Origin;
 pub use overview::Overview;
+pub use reports::{
+    BackupReport, CompactReport, Progress, RemoveReport, RepairReport, Survey, VerifyReport,
+};
 #[cfg(feature = "s3")]
 pub use s3::{S3Config, S3Store};
 pub use worlds::Worlds;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::folder::DataFolder;
-use super::mmap::Reader;
+use super::mmap::CopySource;
 #[cfg(feature = "s3")]
 use super::s3::{Bucket, S3Config};
 use super::{
@@ -320,11 +320,11 @@ impl Worlds {
         }
     }
 
-    fn source(&self, name: WorldName) -> Result<Reader, StoreError> {
+    fn source(&self, name: WorldName) -> Result<CopySource, StoreError> {
         match &self.0 {
             Backend::Folder(folder) => Ok(folder.reader(name)?.into()),
             #[cfg(feature = "s3")]
-            Backend::Bucket(_) => self.reader(name).map(Reader::from),
+            Backend::Bucket(_) => self.reader(name).map(CopySource::from),
         }
     }
 }

@@ -2,78 +2,57 @@
 
 use std::sync::Arc;
 
-use super::MmapStore;
+use super::commit::Committer;
 use super::format::Key;
-use super::layer::{self, Encoded, Layer, Part, Source};
-use super::salvage::if_sound;
+use super::layer::{self, Encoded, LayerHalf, RegionLayer};
 use super::segment::{Segment, now};
 use super::snapshot::{SCAN_BATCH, Snapshot};
+use super::source::CopySource;
 use super::verify::check_tile;
-use super::world::{World, Writer};
 use crate::canvas::{Region, Rgb};
 use crate::geometry::RegionPos;
-use crate::store::{BackupReport, Progress, RegionStore, StoreError, maintenance};
-
-/// A world that a backup or a repair reads from.
-pub(crate) struct Reader {
-    pub(crate) store: Arc<dyn RegionStore>,
-    /// Its files, if it is in a folder.
-    pub(super) files: Option<Arc<Snapshot>>,
-}
-
-impl From<MmapStore> for Reader {
-    fn from(store: MmapStore) -> Self {
-        Self { files: store.0.snapshot().ok(), store: Arc::new(store) }
-    }
-}
-
-impl From<Arc<dyn RegionStore>> for Reader {
-    fn from(store: Arc<dyn RegionStore>) -> Self {
-        Self { store, files: None }
-    }
-}
+use crate::store::error::if_sound;
+use crate::store::{BackupReport, Progress, StoreError, maintenance};
 
 /// Makes `target` a copy of `source`, and stops at the first thing that cannot be read.
 pub(super) fn copy(
-    source: &Reader,
-    target: &World,
+    source: &CopySource,
+    target: &mut Committer,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<BackupReport, StoreError> {
     let (metadata, mut positions) = (source.store.metadata()?, source.store.list_regions()?);
     positions.sort_unstable_by_key(|&pos| Key::from(pos));
-    target.write(|writer| {
-        let mut logged = Vec::new();
-        let segment = match &source.files {
-            Some(files) => copy_layers(files, &positions, target, writer, &mut logged, progress)?,
-            None => {
-                let id = writer.take_id();
-                let mut builder = target.builder(id, [id, id], now());
-                maintenance::read_all(&*source.store, &positions, progress, |region| {
-                    builder.add(region.pos().into(), &[packed(&region).layer()])
-                })?;
-                builder.finish()?
-            }
-        };
-        let mut copy = Snapshot::empty(target.background);
-        copy.segments.extend(segment.map(Arc::new));
-        copy.metadata = target.write_metadata(writer, &metadata)?;
-        #[cfg_attr(not(feature = "history"), expect(unused_mut))]
-        let mut recent = Vec::new();
-        #[cfg(feature = "history")]
-        source.store.history()?.copy(|put| {
-            super::parts::Changes { put, delete: &[] }.apply(
-                &target.directory,
-                &mut copy.parts,
-                &mut recent,
-            )
-        })?;
-        if source.files.as_ref().is_none_or(|files| files.log.is_some()) {
-            let log = target.start_log(writer, &copy, &recent)?;
-            copy.log = Some(if logged.is_empty() { log } else { log.append(&logged, &[])? });
+    let (live, mut logged) = (target.files.clone(), Vec::new());
+    let segment = match &source.files {
+        Some(files) => copy_layers(files, &positions, target, &mut logged, progress)?,
+        None => {
+            let id = target.take_id();
+            let mut builder = live.builder(id, [id, id], now());
+            maintenance::read_all(&*source.store, &positions, progress, |region| {
+                builder.add(region.pos().into(), &[packed(&region).layer()])
+            })?;
+            builder.finish()?
         }
-        let log_bytes = copy.log.as_ref().map_or(0, |log| log.end);
-        target.commit(writer, copy, log_bytes)
+    };
+    let mut copy = Snapshot::empty(live.background);
+    copy.segments.extend(segment.map(Arc::new));
+    copy.metadata = target.write_metadata(&metadata)?;
+    #[cfg_attr(not(feature = "history"), expect(unused_mut))]
+    let mut recent = Vec::new();
+    #[cfg(feature = "history")]
+    source.store.history()?.copy(|put| {
+        super::parts::Changes { put, delete: &[] }.apply(
+            &live.directory,
+            &mut copy.parts,
+            &mut recent,
+        )
     })?;
+    if source.files.as_ref().is_none_or(|files| files.log.is_some()) {
+        let log = target.start_log(&copy, &recent)?;
+        copy.log = Some(if logged.is_empty() { log } else { log.append(&logged, &[])? });
+    }
+    let log_bytes = copy.log.as_ref().map_or(0, |log| log.end);
+    target.commit(copy, log_bytes)?;
     Ok(BackupReport { regions: positions.len() as u64 })
 }
 
@@ -82,17 +61,17 @@ pub(super) fn copy(
 fn copy_layers(
     source: &Snapshot,
     positions: &[RegionPos],
-    target: &World,
-    writer: &mut Writer,
+    target: &mut Committer,
     logged: &mut Vec<(Key, Encoded)>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Option<Segment>, StoreError> {
     let (fold, time) = source.segments.last().map_or((0, now()), |last| last.summary.last_fold());
-    writer.skip_ids_through(fold);
-    let mut builder = target.builder(writer.take_id(), [0, fold], time);
+    target.skip_ids_through(fold);
+    let id = target.take_id();
+    let mut builder = target.files.builder(id, [0, fold], time);
     let (background, mut done, total) = (source.background, 0, positions.len() as u64);
     for batch in positions.chunks(SCAN_BATCH) {
-        let (layers, found) = source.find(batch, &Part::BOTH);
+        let (layers, found) = source.find(batch, &LayerHalf::BOTH);
         for (&pos, range) in batch.iter().zip(found) {
             let named = |error: StoreError| error.with_region(pos);
             let layers = &layers[range.map_err(named)?];
@@ -104,8 +83,8 @@ fn copy_layers(
                 builder.add(pos.into(), &[packed(&region).layer()])?;
                 continue;
             }
-            let in_log = layers.partition_point(|layer| matches!(layer.source, Source::Log(_)));
-            let (newer, older) = layers.split_at(in_log);
+            let in_log = source.log.as_ref().map_or(0, |log| log.layers(pos.into()).count());
+            let (newer, older) = layers.split_at(in_log.min(layers.len()));
             let newer = smallest(pos, background, newer)?;
             logged.extend(newer.into_iter().rev().map(|layer| (pos.into(), layer)));
             for layer in smallest(pos, background, older)? {
@@ -122,7 +101,7 @@ fn copy_layers(
 fn smallest(
     pos: RegionPos,
     background: Rgb,
-    layers: &[Layer<'_>],
+    layers: &[RegionLayer<'_>],
 ) -> Result<Vec<Encoded>, StoreError> {
     let apart: Vec<_> = layers.iter().map(Encoded::copy).collect::<Result<_, _>>()?;
     if apart.len() <= 1 {

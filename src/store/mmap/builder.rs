@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::directory::{Directory, SEGMENT, SPOOLS};
 use super::disk::{At, File};
 use super::format::{Identity, Key};
-use super::layer::{Encoded, Layer, Part, Span};
+use super::layer::{Encoded, LayerHalf, RegionLayer, Span};
 use super::segment::{Segment, Summary};
 use crate::canvas::Rgb;
 use crate::store::StoreError;
@@ -40,12 +40,12 @@ impl<'a> Builder<'a> {
             written: 0,
         });
         let (identity, keys) = (Identity::new(id), [Key::MAX, Key::MIN]);
-        let summary = Summary { identity, folds, time, keys, part_bytes: [0; 2], layers: 0 };
+        let summary = Summary { identity, folds, time, keys, record_bytes: [0; 2], layers: 0 };
         Self { directory, background, summary, streams }
     }
 
     /// Adds a region as one layer, in a form that is quick to write and to load.
-    pub(super) fn add(&mut self, key: Key, layers: &[Layer<'_>]) -> Result<(), StoreError> {
+    pub(super) fn add(&mut self, key: Key, layers: &[RegionLayer<'_>]) -> Result<(), StoreError> {
         if layers.len() <= 1 {
             return layers.iter().try_for_each(|layer| self.copy(key, layer));
         }
@@ -60,7 +60,7 @@ impl<'a> Builder<'a> {
     pub(super) fn add_packed(
         &mut self,
         key: Key,
-        layers: &[Layer<'_>],
+        layers: &[RegionLayer<'_>],
     ) -> Result<Option<StoreError>, StoreError> {
         self.add_or_carry(key, Encoded::pack(key.pos(), self.background, layers), layers)
     }
@@ -71,7 +71,7 @@ impl<'a> Builder<'a> {
         &mut self,
         key: Key,
         flat: Result<Encoded, StoreError>,
-        layers: &[Layer<'_>],
+        layers: &[RegionLayer<'_>],
     ) -> Result<Option<StoreError>, StoreError> {
         match flat {
             Ok(flat) => self.copy(key, &flat.layer()).map(|()| None),
@@ -83,13 +83,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn copy(&mut self, key: Key, layer: &Layer<'_>) -> Result<(), StoreError> {
+    fn copy(&mut self, key: Key, layer: &RegionLayer<'_>) -> Result<(), StoreError> {
         let (summary, mut spans) = (&mut self.summary, [Span::default(); 2]);
-        for part in Part::BOTH {
-            let (record, offset) = (layer.read(part)?, summary.part_bytes[part as usize]);
-            record.copy_to(summary.identity.salt(offset), &mut self.streams[part as usize].buffer);
-            spans[part as usize] = Span { offset, length: record.bytes.len() as u32 };
-            summary.part_bytes[part as usize] += record.bytes.len() as u64;
+        for half in LayerHalf::BOTH {
+            let (record, offset) = (layer.read(half)?, summary.record_bytes[half as usize]);
+            record.copy_to(summary.identity.salt(offset), &mut self.streams[half as usize].buffer);
+            spans[half as usize] = Span { offset, length: record.bytes.len() as u32 };
+            summary.record_bytes[half as usize] += record.bytes.len() as u64;
         }
         let [.., entries, keys] = &mut self.streams;
         entries.buffer.extend(summary.entry(summary.layers, key, layer.whole, spans));

@@ -4,8 +4,6 @@
 use std::convert::Infallible;
 use std::path::Path;
 
-use super::log::LogFile;
-use super::segment::Segment;
 use crate::canvas::wire::{self, Wire};
 use crate::canvas::{ChunkRef, LodTile, Region, Rgb};
 use crate::geometry::{ChunkMask, RegionPos};
@@ -14,12 +12,12 @@ use crate::store::{RegionUpdate, StoreError};
 
 /// One of a layer's two records.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum LayerHalf {
     Pixels,
     Tile,
 }
 
-impl Part {
+impl LayerHalf {
     pub(super) const BOTH: [Self; 2] = [Self::Pixels, Self::Tile];
 
     pub(super) fn kind(self, whole: bool) -> Kind {
@@ -39,48 +37,41 @@ pub(super) struct Span {
     pub(super) length: u32,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
-    Log(&'a LogFile),
-    Segment(&'a Segment),
-    Memory(&'a Encoded),
+/// What layers lie in: a log, a segment, or memory.
+pub(super) trait RecordHolder {
+    fn record(&self, half: LayerHalf, span: Span) -> Result<Sealed<'_>, StoreError>;
+    /// `None` for memory.
+    fn path(&self) -> Option<&Path>;
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Layer<'a> {
-    pub(super) source: Source<'a>,
+pub(super) struct RegionLayer<'a> {
+    pub(super) holder: &'a dyn RecordHolder,
     /// Whether it hides all older layers.
     pub(super) whole: bool,
-    /// By [`Part`].
+    /// By [`LayerHalf`].
     pub(super) spans: [Span; 2],
 }
 
-impl<'a> Layer<'a> {
+impl<'a> RegionLayer<'a> {
     #[inline]
-    pub(super) fn read(&self, part: Part) -> Result<Sealed<'a>, StoreError> {
-        let span = self.spans[part as usize];
-        match self.source {
-            Source::Log(log) => log.read(span),
-            Source::Segment(segment) => Ok(segment.read(part, span)),
-            Source::Memory(encoded) => Ok(encoded.records[part as usize][..].into()),
-        }
+    pub(super) fn read(&self, half: LayerHalf) -> Result<Sealed<'a>, StoreError> {
+        self.holder.record(half, self.spans[half as usize])
     }
 
     /// Names this layer's file in an error.
     pub(super) fn blame(&self, error: StoreError) -> StoreError {
-        let path: &Path = match self.source {
-            Source::Log(log) => &log.path,
-            Source::Segment(segment) => &segment.path,
-            Source::Memory(_) => return error,
-        };
-        error.with_place(path.display())
+        match self.holder.path() {
+            Some(path) => error.with_place(path.display()),
+            None => error,
+        }
     }
 }
 
 /// A layer that is not in a file yet.
 pub(super) struct Encoded {
     pub(super) whole: bool,
-    /// By [`Part`].
+    /// By [`LayerHalf`].
     pub(super) records: [Vec<u8>; 2],
 }
 
@@ -112,10 +103,10 @@ impl Encoded {
         Self { whole: false, records }
     }
 
-    pub(super) fn copy(layer: &Layer<'_>) -> Result<Self, StoreError> {
+    pub(super) fn copy(layer: &RegionLayer<'_>) -> Result<Self, StoreError> {
         let mut records = [Vec::new(), Vec::new()];
-        for part in Part::BOTH {
-            layer.read(part)?.copy_to(0, &mut records[part as usize]);
+        for half in LayerHalf::BOTH {
+            layer.read(half)?.copy_to(0, &mut records[half as usize]);
         }
         Ok(Self { whole: layer.whole, records })
     }
@@ -124,7 +115,7 @@ impl Encoded {
     pub(super) fn flatten(
         pos: RegionPos,
         background: Rgb,
-        layers: &[Layer<'_>],
+        layers: &[RegionLayer<'_>],
     ) -> Result<Self, StoreError> {
         let (patches, base) = split(layers);
         if base.is_some() {
@@ -145,13 +136,13 @@ impl Encoded {
     pub(super) fn pack(
         pos: RegionPos,
         background: Rgb,
-        layers: &[Layer<'_>],
+        layers: &[RegionLayer<'_>],
     ) -> Result<Self, StoreError> {
         let (region, mut pixels) = (region(pos, background, layers)?, Vec::new());
         match layers
             .first()
             .filter(|top| top.whole)
-            .map(|top| top.read(Part::Pixels))
+            .map(|top| top.read(LayerHalf::Pixels))
             .transpose()?
         {
             Some(record) if record::is_packed(&record) => record.copy_to(0, &mut pixels),
@@ -160,13 +151,25 @@ impl Encoded {
         Ok(Self::whole(pos, pixels, &self::tile(pos, background, layers)?))
     }
 
-    pub(super) fn layer(&self) -> Layer<'_> {
-        Layer { source: Source::Memory(self), whole: self.whole, spans: Default::default() }
+    pub(super) fn layer(&self) -> RegionLayer<'_> {
+        RegionLayer { holder: self, whole: self.whole, spans: Default::default() }
+    }
+}
+
+impl RecordHolder for Encoded {
+    fn record(&self, half: LayerHalf, _: Span) -> Result<Sealed<'_>, StoreError> {
+        Ok(self.records[half as usize][..].into())
+    }
+
+    fn path(&self) -> Option<&Path> {
+        None
     }
 }
 
 /// The patches, and the whole layer under them if there is one.
-fn split<'l, 'a>(layers: &'l [Layer<'a>]) -> (&'l [Layer<'a>], Option<&'l Layer<'a>>) {
+fn split<'l, 'a>(
+    layers: &'l [RegionLayer<'a>],
+) -> (&'l [RegionLayer<'a>], Option<&'l RegionLayer<'a>>) {
     let patches = layers.iter().take_while(|layer| !layer.whole).count();
     (&layers[..patches], layers.get(patches))
 }
@@ -174,18 +177,18 @@ fn split<'l, 'a>(layers: &'l [Layer<'a>]) -> (&'l [Layer<'a>], Option<&'l Layer<
 pub(super) fn region(
     pos: RegionPos,
     background: Rgb,
-    layers: &[Layer<'_>],
+    layers: &[RegionLayer<'_>],
 ) -> Result<Region, StoreError> {
     let (patches, base) = split(layers);
     let base = match base {
-        Some(layer) => record::read_region(pos, background, &layer.read(Part::Pixels)?)
+        Some(layer) => record::read_region(pos, background, &layer.read(LayerHalf::Pixels)?)
             .map_err(|error| layer.blame(error))?,
         None => Region::new(pos, background),
     };
     patched(base, patches)
 }
 
-fn patched(base: Region, patches: &[Layer<'_>]) -> Result<Region, StoreError> {
+fn patched(base: Region, patches: &[RegionLayer<'_>]) -> Result<Region, StoreError> {
     if patches.is_empty() {
         return Ok(base);
     }
@@ -205,12 +208,12 @@ fn patched(base: Region, patches: &[Layer<'_>]) -> Result<Region, StoreError> {
 pub(super) fn tile(
     pos: RegionPos,
     background: Rgb,
-    layers: &[Layer<'_>],
+    layers: &[RegionLayer<'_>],
 ) -> Result<LodTile, StoreError> {
     let (patches, base) = split(layers);
     let mut tile = match base {
         Some(layer) => {
-            tile::read(pos, &layer.read(Part::Tile)?).map_err(|error| layer.blame(error))?
+            tile::read(pos, &layer.read(LayerHalf::Tile)?).map_err(|error| layer.blame(error))?
         }
         None => LodTile::filled(background),
     };
@@ -221,11 +224,11 @@ pub(super) fn tile(
 /// Gives `consume` the newest version of each chunk that some patch holds.
 fn with_patched_chunks<T>(
     pos: RegionPos,
-    patches: &[Layer<'_>],
+    patches: &[RegionLayer<'_>],
     consume: impl FnOnce(&[Option<ChunkRef<'_>>; 256]) -> T,
 ) -> Result<T, StoreError> {
     let records: Vec<_> =
-        patches.iter().map(|layer| layer.read(Part::Pixels)).collect::<Result<_, _>>()?;
+        patches.iter().map(|layer| layer.read(LayerHalf::Pixels)).collect::<Result<_, _>>()?;
     let mut chunks = [None; 256];
     for (layer, record) in patches.iter().zip(&records).rev() {
         plain::read_patch(pos, record, |chunk| {
@@ -239,11 +242,11 @@ fn with_patched_chunks<T>(
 /// Visits the averages in the patches, oldest first.
 fn patch_averages(
     pos: RegionPos,
-    patches: &[Layer<'_>],
+    patches: &[RegionLayer<'_>],
     mut visit: impl FnMut(u8, Rgb),
 ) -> Result<(), StoreError> {
     patches.iter().rev().try_for_each(|layer| {
-        tile::read_patch(pos, &layer.read(Part::Tile)?, &mut visit)
+        tile::read_patch(pos, &layer.read(LayerHalf::Tile)?, &mut visit)
             .map_err(|error| layer.blame(error))
     })
 }

@@ -1,7 +1,7 @@
 //! When the log is folded and segments are merged. Tests shrink these, to reach every path soon.
 
 use super::format::Key;
-use super::log::Log;
+use super::log::SaveLog;
 use crate::store::RegionUpdate;
 
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(super) fn fits_in_log(&self, log: &Log, updates: &[(Key, &RegionUpdate)]) -> bool {
+    pub(super) fn fits_in_log(&self, log: &SaveLog, updates: &[(Key, &RegionUpdate)]) -> bool {
         let bytes = |(_, update): &(Key, &RegionUpdate)| update.region.entry_bytes(update.changed);
         log.keys().len() + updates.len() <= self.log_layers
             && updates.iter().map(bytes).sum::<usize>() as u64

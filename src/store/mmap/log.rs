@@ -7,7 +7,7 @@
 //! An entry may stand for a recent part of the history instead, with its number as the key. Its
 //! records are then the part and a checksum.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use byteorder::{ByteOrder, LE};
@@ -16,11 +16,11 @@ use bytes::Bytes;
 use super::directory::{Directory, LOG, TAIL};
 use super::disk::{At, File};
 use super::format::{self, Format, Identity, Key, LOG_MAGIC as MAGIC};
-use super::layer::{Encoded, Layer, Part, Source, Span};
+use super::layer::{Encoded, LayerHalf, RecordHolder, RegionLayer, Span};
 use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
 use crate::store::StoreError;
-use crate::store::part::{Part as HistoryPart, PartKind};
+use crate::store::part::{Part, PartKind};
 use crate::store::record::Sealed;
 
 pub(super) const HEADER_BYTES: u64 = format::BLOCK_BYTES as u64 + 16;
@@ -33,12 +33,12 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// The saves in a log at one moment.
 #[derive(Clone)]
-pub(super) struct Log {
+pub(super) struct SaveLog {
     pub(super) file: Arc<LogFile>,
     /// By key, and newest first within a key.
-    entries: Vec<Entry>,
+    entries: Vec<LoggedLayer>,
     /// The recent parts of the history. One that is damaged is empty.
-    pub(super) recent: Vec<(HistoryPart, Bytes)>,
+    pub(super) recent: Vec<(Part, Bytes)>,
     /// Where the last whole frame ends.
     pub(super) end: u64,
     /// How many bytes followed that when the log was opened.
@@ -52,7 +52,7 @@ pub(super) struct LogFile {
 }
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct LoggedLayer {
     key: Key,
     offset: u32,
     lengths: [u32; 2],
@@ -60,13 +60,13 @@ struct Entry {
 }
 
 struct Frame {
-    entries: Vec<Entry>,
+    entries: Vec<LoggedLayer>,
     /// Each with its checksum.
-    recent: Vec<(HistoryPart, Span)>,
+    recent: Vec<(Part, Span)>,
     end: u64,
 }
 
-impl Log {
+impl SaveLog {
     pub(super) fn create(
         directory: &Directory,
         id: u64,
@@ -139,7 +139,7 @@ impl Log {
     pub(super) fn append(
         &self,
         layers: &[(Key, Encoded)],
-        recent: &[(HistoryPart, Bytes)],
+        recent: &[(Part, Bytes)],
     ) -> Result<Self, StoreError> {
         let LogFile { path, identity, file } = &*self.file;
         let record_bytes: usize =
@@ -198,7 +198,7 @@ impl Log {
     }
 
     /// A region's layers, newest first.
-    pub(super) fn layers(&self, key: Key) -> impl Iterator<Item = Layer<'_>> {
+    pub(super) fn layers(&self, key: Key) -> impl Iterator<Item = RegionLayer<'_>> {
         self.entries[self.entries.partition_point(|entry| entry.key < key)..]
             .iter()
             .take_while(move |entry| entry.key == key)
@@ -206,8 +206,18 @@ impl Log {
     }
 }
 
+impl RecordHolder for LogFile {
+    fn record(&self, _: LayerHalf, span: Span) -> Result<Sealed<'_>, StoreError> {
+        self.read(span)
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+}
+
 impl LogFile {
-    pub(super) fn read(&self, span: Span) -> Result<Sealed<'static>, StoreError> {
+    fn read(&self, span: Span) -> Result<Sealed<'static>, StoreError> {
         let bytes = match self.file.read_vec(span.offset, span.length as usize) {
             Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Vec::new(),
             result => result.at(&self.path)?,
@@ -224,12 +234,15 @@ impl LogFile {
         Ok(checked.map(|(part, _)| Bytes::copy_from_slice(part)))
     }
 
-    fn layer(&self, &Entry { offset, lengths: [pixels, tile], whole, .. }: &Entry) -> Layer<'_> {
+    fn layer(
+        &self,
+        &LoggedLayer { offset, lengths: [pixels, tile], whole, .. }: &LoggedLayer,
+    ) -> RegionLayer<'_> {
         let spans = [
             Span { offset: offset.into(), length: pixels },
             Span { offset: u64::from(offset) + u64::from(pixels), length: tile },
         ];
-        Layer { source: Source::Log(self), whole, spans }
+        RegionLayer { holder: self, whole, spans }
     }
 
     /// The frame at `offset`, if its entries are whole. Its records may pass the file's end.
@@ -265,9 +278,9 @@ impl LogFile {
 
     fn is_intact(&self, frame: &Frame) -> Result<bool, StoreError> {
         for entry in &frame.entries {
-            for part in Part::BOTH {
-                let record = self.layer(entry).read(part)?;
-                if record.open(part.kind(entry.whole), entry.key.pos()).is_err() {
+            for half in LayerHalf::BOTH {
+                let record = self.layer(entry).read(half)?;
+                if record.open(half.kind(entry.whole), entry.key.pos()).is_err() {
                     return Ok(false);
                 }
             }
@@ -288,12 +301,17 @@ impl Frame {
             let lengths = [LE::read_u32(&entry[8..]), LE::read_u32(&entry[12..])];
             end += u64::from(lengths[0]) + u64::from(lengths[1]);
             if word & RECENT != 0 {
-                let part = PartKind::Recent.part((word & !RECENT).min(HistoryPart::MAX_NUMBER));
+                let part = PartKind::Recent.part((word & !RECENT).min(Part::MAX_NUMBER));
                 let length = lengths[0].saturating_add(lengths[1]);
                 recent.push((part, Span { offset: offset.into(), length }));
                 return None;
             }
-            Some(Entry { key: Key::from_bits(word), offset, lengths, whole: word & WHOLE != 0 })
+            Some(LoggedLayer {
+                key: Key::from_bits(word),
+                offset,
+                lengths,
+                whole: word & WHOLE != 0,
+            })
         });
         Self { entries: entries.collect(), recent, end }
     }

@@ -18,6 +18,9 @@ const MAGIC: &[u8; 8] = b"CWMANIFE";
 /// Room for more segments than a process can map.
 const MAX_BYTES: u64 = 16 << 20;
 
+/// How often a reader starts over, because the manifest has changed, before it gives up.
+const READER_ATTEMPTS: usize = 100;
+
 /// Names a section of format 2.
 type Tag = [u8; 8];
 const SEGMENTS: Tag = *b"SEGMENTS";
@@ -53,6 +56,27 @@ impl Manifest {
         // The first manifest precedes every numbered file, but may have come since the first look.
         let missing = || StoreError::damaged("the file is missing");
         Self::read_file(directory)?.ok_or_else(missing).map(Some).at(&directory.path.join(MANIFEST))
+    }
+
+    pub(super) fn existing(directory: &Directory) -> Result<Self, StoreError> {
+        let absent = || StoreError::invalid("there is no such world");
+        Self::read(directory)?.ok_or_else(absent).at(&directory.path)
+    }
+
+    /// Runs `open` until the manifest is the same after it as before.
+    pub(super) fn at_one_moment<T>(
+        directory: &Directory,
+        mut open: impl FnMut(&Self) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let mut manifest = Self::existing(directory)?;
+        for _ in 0..READER_ATTEMPTS {
+            let opened = open(&manifest);
+            let before = std::mem::replace(&mut manifest, Self::existing(directory)?);
+            if before == manifest {
+                return opened;
+            }
+        }
+        Err(StoreError::new(StoreErrorKind::Io, "its files keep changing")).at(&directory.path)
     }
 
     fn read_file(directory: &Directory) -> Result<Option<Self>, StoreError> {

@@ -1,21 +1,22 @@
 //! Pieces a region together from what is left of it. A backup never replaces a sound chunk without
 //! proof that it holds what was lost.
 
-use super::backup::Reader;
 use super::builder::Builder;
 use super::format::Key;
-use super::layer::{self, Encoded, Layer, Part};
-use super::salvage::{Age, Level, Salvage, if_sound, note};
+use super::layer::{self, Encoded, LayerHalf, RegionLayer};
+use super::salvage::{Age, Level, Salvage};
 use super::snapshot::Snapshot;
+use super::source::CopySource;
 use super::verify::check_tile;
 use crate::canvas::{Region, Rgb};
 use crate::geometry::{ChunkMask, RegionPos};
+use crate::store::error::{if_sound, note};
 use crate::store::record::{plain, tile};
 use crate::store::{RepairReport, StoreError};
 
 pub(super) struct Mender<'a> {
     salvage: &'a Salvage,
-    backup: Option<&'a Reader>,
+    backup: Option<&'a CopySource>,
     /// The last fold of this very world that the backup holds, and the backup as of that fold.
     shared_fold: Option<(Age, Snapshot)>,
     pub(super) builder: Builder<'a>,
@@ -25,10 +26,10 @@ pub(super) struct Mender<'a> {
 /// What reading a [`Level`] gave.
 enum Found<'a> {
     Whole(Region),
-    Patch(Layer<'a>),
+    Patch(RegionLayer<'a>),
     DamagedWhole,
     /// Its tile still tells which chunks it held, and their averages.
-    DamagedPatch(Layer<'a>, Vec<(u8, Rgb)>),
+    DamagedPatch(RegionLayer<'a>, Vec<(u8, Rgb)>),
     /// Saves that may have changed any chunk.
     Unknown,
 }
@@ -55,16 +56,15 @@ struct Pieces {
 impl<'a> Mender<'a> {
     pub(super) fn new(
         salvage: &'a Salvage,
-        backup: Option<&'a Reader>,
+        backup: Option<&'a CopySource>,
         builder: Builder<'a>,
         report: RepairReport,
     ) -> Self {
         let shared_fold = backup.and_then(|backup| backup.files.as_ref()).and_then(|files| {
             let mut folds = files.segments.iter().map(|segment| segment.summary.last_fold());
             let last = folds.rposition(|fold| salvage.folds.contains(&fold))?;
-            let segments = files.segments[..=last].to_vec();
-            let age = Age::Fold(segments[last].summary.folds[1]);
-            Some((age, Snapshot { segments, ..Snapshot::empty(files.background) }))
+            let age = Age::Fold(files.segments[last].summary.folds[1]);
+            Some((age, Snapshot::of_segments(files.background, &files.segments[..=last])))
         });
         Self { salvage, backup, shared_fold, builder, report }
     }
@@ -170,7 +170,7 @@ impl Pieces {
         match (found, backup) {
             (Found::Whole(region), _) => *self = Self::whole(region),
             (Found::Patch(layer), _) => {
-                plain::read_patch(pos, &layer.read(Part::Pixels)?, |chunk| {
+                plain::read_patch(pos, &layer.read(LayerHalf::Pixels)?, |chunk| {
                     self.region.set_chunk(&chunk.decode());
                     self.supply(chunk.pos().index(), false);
                 })?
@@ -192,12 +192,13 @@ impl Pieces {
     /// is left of the patch vouches for.
     fn restore_patch(
         &mut self,
-        patch: &Layer<'_>,
+        patch: &RegionLayer<'_>,
         averages: &[(u8, Rgb)],
         backup: &Region,
     ) -> Result<(), StoreError> {
         let chunks = averages.iter().map(|&(index, _)| backup.chunk(index));
-        let is_exact = patch.read(Part::Pixels)?.was(&plain::write_patch(backup.pos(), chunks));
+        let is_exact =
+            patch.read(LayerHalf::Pixels)?.was(&plain::write_patch(backup.pos(), chunks));
         for &(index, average) in averages {
             let [kept, offered] = [&self.region, backup].map(|from| from.chunk(index).decode());
             let fits_better = offered.average() == average && kept.average() != average;
@@ -220,7 +221,7 @@ impl Pieces {
 fn read(
     pos: RegionPos,
     background: Rgb,
-    layer: Option<Layer<'_>>,
+    layer: Option<RegionLayer<'_>>,
 ) -> Result<Found<'_>, StoreError> {
     let Some(layer) = layer else { return Ok(Found::Unknown) };
     Ok(match (if_sound(layer::region(pos, background, &[layer]))?, layer.whole) {
@@ -228,7 +229,7 @@ fn read(
         (Some(_), false) => Found::Patch(layer),
         (None, true) => Found::DamagedWhole,
         (None, false) => {
-            let (record, mut averages) = (layer.read(Part::Tile)?, Vec::new());
+            let (record, mut averages) = (layer.read(LayerHalf::Tile)?, Vec::new());
             let listed = tile::read_patch(pos, &record, |index, rgb| averages.push((index, rgb)));
             if_sound(listed)?.map_or(Found::Unknown, |()| Found::DamagedPatch(layer, averages))
         }
@@ -236,6 +237,6 @@ fn read(
 }
 
 fn load(files: &Snapshot, pos: RegionPos) -> Result<Option<Region>, StoreError> {
-    let decode = |pos, layers: &[Layer<'_>]| layer::region(pos, files.background, layers);
-    files.load(&[pos], &[Part::Pixels], decode).remove(0)
+    let decode = |pos, layers: &[RegionLayer<'_>]| layer::region(pos, files.background, layers);
+    files.load(&[pos], &[LayerHalf::Pixels], decode).remove(0)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::directory::{Directory, MAP};
 use super::format::Identity;
-use super::layer::{self, Part};
+use super::layer::{self, LayerHalf};
 use super::map_file::MapFile;
 use super::segment::Segment;
 use super::snapshot::Snapshot;
@@ -61,10 +61,7 @@ impl Surveyed {
         check_all: bool,
         on_missing: OnMissing<'_>,
     ) -> Result<(Self, Vec<RegionPos>), StoreError> {
-        let part = |segments: &[Arc<Segment>]| Snapshot {
-            segments: segments.to_vec(),
-            ..Snapshot::empty(snapshot.background)
-        };
+        let only = |segments: &[Arc<Segment>]| Snapshot::of_segments(snapshot.background, segments);
         let (mut overview, mut files) = (Overview::new(snapshot.background), Vec::new());
         // The overview has the segments before `done`, and its files those up to `stored_fold`.
         let (mut done, mut stored_fold, mut unread) = (0, 0, Vec::new());
@@ -82,8 +79,8 @@ impl Surveyed {
                 Ok(Some(found)) => Some(found),
                 Err(error) if error.is_transient() => return Err(error),
                 missing => {
-                    unread.extend(part(&snapshot.segments[done..=index]).regions()?);
-                    let prefix = part(&snapshot.segments[..=index]);
+                    unread.extend(only(&snapshot.segments[done..=index]).regions()?);
+                    let prefix = only(&snapshot.segments[..=index]);
                     overview.refresh(std::mem::take(&mut unread), |all| tiles(&prefix, all))?;
                     on_missing(identity, stored_fold, &overview, missing.err())?;
                     open(true).ok().flatten()
@@ -97,13 +94,14 @@ impl Surveyed {
             }
             done = index + 1;
         }
-        unread.extend(part(&snapshot.segments[done..]).regions()?);
+        unread.extend(only(&snapshot.segments[done..]).regions()?);
         Ok((Self { overview, files, segments: Vec::new(), log: None }, unread))
     }
 }
 
 fn tiles(snapshot: &Snapshot, positions: &[RegionPos]) -> Vec<Loaded<LodTile>> {
-    snapshot.load(positions, &[Part::Tile], |pos, all| layer::tile(pos, snapshot.background, all))
+    snapshot
+        .load(positions, &[LayerHalf::Tile], |pos, all| layer::tile(pos, snapshot.background, all))
 }
 
 /// Checks the files of a world whose regions are sound.

@@ -9,7 +9,6 @@ use bytes::Bytes;
 
 use super::directory::Directory;
 use super::disk::{At, Mapping};
-use super::snapshot::Snapshot;
 use crate::store::StoreError;
 use crate::store::part::{Part, PartKind};
 
@@ -52,7 +51,11 @@ impl PartFile {
         Ok(Arc::new(Self { entry: PartEntry { part, bytes: bytes.len() as u64 }, map: Ok(map) }))
     }
 
-    fn read(&self, directory: &Directory, range: &Range<u64>) -> Result<Bytes, StoreError> {
+    pub(super) fn read(
+        &self,
+        directory: &Directory,
+        range: &Range<u64>,
+    ) -> Result<Bytes, StoreError> {
         let (path, again) = (directory.path.join(self.entry.part.to_string()), &mut None);
         let map = match &self.map {
             Err(error) if error.is_transient() => again.insert(map(directory, self.entry.part)?),
@@ -75,7 +78,7 @@ fn map(directory: &Directory, part: Part) -> Result<Box<dyn Mapping>, StoreError
     directory.open_live(&path, false)?.0.map().at(&path)
 }
 
-fn clip(range: &Range<u64>, length: usize) -> Range<usize> {
+pub(super) fn clip(range: &Range<u64>, length: usize) -> Range<usize> {
     let end = range.end.min(length as u64);
     range.start.min(end) as usize..end as usize
 }
@@ -88,11 +91,11 @@ pub(super) struct Changes<'a> {
 }
 
 impl Changes<'_> {
-    /// Whether one frame of the log can hold them.
-    pub(super) fn fit_in_log(self, snapshot: &Snapshot) -> bool {
+    /// Whether one frame of a log can hold them, in a world whose history has these `files`.
+    pub(super) fn fit_in_log(self, files: &[Arc<PartFile>]) -> bool {
         let is_recent = |(part, _): &(Part, _)| part.kind == PartKind::Recent;
         self.delete.is_empty()
-            && (self.put.is_empty() || !snapshot.parts.is_empty() && self.put.iter().all(is_recent))
+            && (self.put.is_empty() || !files.is_empty() && self.put.iter().all(is_recent))
     }
 
     /// Writes the new files, and makes the changes to a list of files and one of recent parts.
@@ -113,32 +116,5 @@ impl Changes<'_> {
             }
         }
         Ok(())
-    }
-}
-
-impl Snapshot {
-    pub(super) fn recent_parts(&self) -> &[(Part, Bytes)] {
-        self.log.as_ref().map_or(&[], |log| &log.recent)
-    }
-
-    pub(super) fn list_parts(&self) -> Vec<Part> {
-        let recent = self.recent_parts().iter().map(|&(part, _)| part);
-        self.parts.iter().map(|file| file.entry.part).chain(recent).collect()
-    }
-
-    pub(super) fn read_part(
-        &self,
-        directory: &Directory,
-        (part, range): &(Part, Range<u64>),
-    ) -> Result<Bytes, StoreError> {
-        if let Some(file) = self.parts.iter().find(|file| file.entry.part == *part) {
-            return file.read(directory, range);
-        }
-        let found = self.recent_parts().iter().find(|(other, _)| other == part);
-        let missing = || StoreError::damaged(format!("the history's {part} is missing"));
-        found
-            .map(|(_, bytes)| bytes.slice(clip(range, bytes.len())))
-            .ok_or_else(missing)
-            .at(&directory.path)
     }
 }

@@ -6,9 +6,8 @@ use std::path::Path;
 use super::directory::{Directory, LOCK, TAIL, or_gone};
 use super::disk::{At, Lock};
 use super::manifest::Manifest;
-use super::salvage::if_sound;
 use super::tools::{clear, remove_data, stored_bytes};
-use super::world::World;
+use crate::store::error::if_sound;
 use crate::store::{RemoveReport, StoreError};
 
 /// Gives the world at `path` the unused name `doomed`, and deletes it there.
@@ -53,7 +52,7 @@ fn take(directory: &Directory) -> Result<Option<Lock>, StoreError> {
     // A newer format is refused before the lock file is touched.
     if_sound(Manifest::read(directory))?;
     let lock = directory.lock()?;
-    if_sound(World::existing_manifest(directory))?;
+    if_sound(Manifest::existing(directory))?;
     Ok(cfg!(unix).then_some(lock))
 }
 

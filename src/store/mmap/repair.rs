@@ -4,25 +4,27 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::backup::Reader;
+use super::commit::Committer;
 use super::directory::{self, Directory, NEXT_MANIFEST, SEGMENT, SPOOLS, TAIL};
 use super::disk::At;
 use super::format::Key;
 use super::limits::Limits;
+use super::live::LiveFiles;
 use super::manifest::Manifest;
 use super::mend::Mender;
-use super::salvage::{Remains, Salvage, if_sound};
+use super::salvage::{Remains, Salvage};
 use super::segment::{Segment, now};
 use super::snapshot::{SCAN_BATCH, Snapshot};
+use super::source::CopySource;
 use super::verify::find_damage;
-use super::world::{World, Writer};
 use crate::canvas::Rgb;
+use crate::store::error::if_sound;
 use crate::store::{Metadata, Progress, RepairReport, StoreError};
 
 pub(super) fn repair(
     directory: Directory,
     limits: Limits,
-    backup: Option<&Reader>,
+    backup: Option<&CopySource>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<RepairReport, StoreError> {
     // A newer format is refused before the lock file is touched.
@@ -51,14 +53,14 @@ pub(super) fn repair(
 
     let metadata = recover_metadata(&salvage.metadata, backup, &mut report)?;
     remove_unfinished(&directory, &salvage)?;
-    let world = World::new(directory, limits, Snapshot::empty(background), None);
-    let directory = &world.directory;
-    let mut writer = Writer::replacing(lock, directory, salvage.next_id)?;
-    let (id, names) = (writer.take_id(), directory.names()?);
+    let files = LiveFiles::new(directory, limits, Snapshot::empty(background));
+    let directory = &files.directory;
+    let mut commits = Committer::replacing(files.clone(), lock, salvage.next_id)?;
+    let (id, names) = (commits.take_id(), directory.names()?);
     let name = (id..).map(|number| format!("{TAIL}-{number}")).find(|name| !names.contains(name));
     let kept = directory.path.join(name.expect("a folder has finitely many names"));
     let rewrite = || {
-        let mut mender = Mender::new(&salvage, backup, world.builder(id, [0, id], now()), report);
+        let mut mender = Mender::new(&salvage, backup, files.builder(id, [0, id], now()), report);
         for (done, key) in (own_keys.len() + 1..).zip(keys) {
             mender.add(key)?;
             if done.is_multiple_of(SCAN_BATCH) || done as u64 == total {
@@ -70,12 +72,12 @@ pub(super) fn repair(
         let (parts, recent) =
             (salvage.snapshot.parts.clone(), salvage.snapshot.recent_parts().to_vec());
         drop(salvage);
-        let metadata = world.write_metadata(&mut writer, &metadata)?;
+        let metadata = commits.write_metadata(&metadata)?;
         let mended = Snapshot { segments, metadata, parts, ..Snapshot::empty(background) };
-        let log = world.start_log(&mut writer, &mended, &recent)?;
+        let log = commits.start_log(&mended, &recent)?;
         keep_originals(directory, &names, &kept)?;
         let log_bytes = log.end;
-        world.commit(&mut writer, Snapshot { log: Some(log), ..mended }, log_bytes)?;
+        commits.commit(Snapshot { log: Some(log), ..mended }, log_bytes)?;
         Ok::<_, StoreError>(report)
     };
     let mut report = rewrite().inspect_err(|_| {
@@ -86,10 +88,10 @@ pub(super) fn repair(
     report.originals = Some(kept);
     #[cfg(feature = "history")]
     {
+        use super::{store::MmapStore, world::FolderWorld};
         use crate::store::RegionStore;
         // If this is cut off, the history is still damaged, and the next repair goes on with it.
-        *world.writer.lock() = Some(writer);
-        let store = super::MmapStore(Arc::new(world));
+        let store = MmapStore(FolderWorld::for_writing(commits));
         store.history()?.mend(backup.map(|it| it.store.history()).transpose()?, &mut report)?;
         if store.history()?.is_on()? { store.close()? } else { drop(store.0.abandon()) }
     }
@@ -101,7 +103,7 @@ pub(super) fn repair(
 /// The metadata that the repaired world gets.
 fn recover_metadata(
     remains: &Remains,
-    backup: Option<&Reader>,
+    backup: Option<&CopySource>,
     report: &mut RepairReport,
 ) -> Result<Metadata, StoreError> {
     if let Remains::Sound(metadata) = remains {

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use super::directory::{Directory, LOG, METADATA, PARTS, SEGMENT};
 use super::disk::At;
 use super::format::{Format, Key};
-use super::layer::Layer;
-use super::log::{self, Log};
+use super::layer::RegionLayer;
+use super::log::{self, SaveLog};
 use super::manifest::Manifest;
 use super::metadata::{self, MetadataEntry};
 use super::parts::{PartEntry, PartFile};
 use super::segment::{Segment, Summary};
 use super::snapshot::Snapshot;
-use super::world::World;
 use crate::canvas::Rgb;
+use crate::store::error::note;
 use crate::store::part::require_feature;
-use crate::store::{Metadata, StoreError, StoreErrorKind};
+use crate::store::{Metadata, StoreError};
 
 pub(super) struct Salvage {
     pub(super) snapshot: Snapshot,
@@ -44,7 +44,7 @@ pub(super) enum Remains {
 pub(super) struct Level<'a> {
     pub(super) age: Age,
     /// `None` for lost saves, which may have changed the region.
-    pub(super) layer: Option<Layer<'a>>,
+    pub(super) layer: Option<RegionLayer<'a>>,
 }
 
 /// Saves that are lost, without it being known which regions they changed.
@@ -62,25 +62,6 @@ pub(super) enum Age {
 
 const ALL_KEYS: [Key; 2] = [Key::MIN, Key::MAX];
 
-/// Moves damage to the list, and passes other errors on.
-pub(crate) fn note<T>(
-    result: Result<T, StoreError>,
-    damage: &mut Vec<StoreError>,
-) -> Result<Option<T>, StoreError> {
-    match result {
-        Err(error) if error.kind() == StoreErrorKind::Damaged => {
-            damage.push(error);
-            Ok(None)
-        }
-        result => result.map(Some),
-    }
-}
-
-/// `None` for damage. Other errors are passed on.
-pub(crate) fn if_sound<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
-    note(result, &mut Vec::new())
-}
-
 impl Salvage {
     /// `fallback` is the background to assume if no file still tells it.
     pub(super) fn open(directory: &Directory, fallback: Rgb) -> Result<Self, StoreError> {
@@ -94,7 +75,8 @@ impl Salvage {
             metadata: Remains::Sound(Metadata::default()),
         };
         let mut salvage = fresh();
-        let opened = World::at_one_moment(directory, |manifest| fresh().with(directory, manifest));
+        let opened =
+            Manifest::at_one_moment(directory, |manifest| fresh().with(directory, manifest));
         match note(opened, &mut salvage.damage)? {
             Some(opened) => Ok(opened),
             None => {
@@ -126,7 +108,7 @@ impl Salvage {
         }
         let Some(identity) = manifest.log else { return Ok(self) };
         let mut gaps = Vec::new();
-        let log = Log::open(directory, identity, manifest.log_bytes, false, |gap, end| {
+        let log = SaveLog::open(directory, identity, manifest.log_bytes, false, |gap, end| {
             damage.push(gap);
             gaps.push(end);
             Ok(())
@@ -134,7 +116,7 @@ impl Salvage {
         snapshot.log = note(log, damage)?;
         match &snapshot.log {
             Some(log) => {
-                let header = Log::header(directory, identity.id);
+                let header = SaveLog::header(directory, identity.id);
                 let header = header.map(|(background, (_, identity))| (background, identity));
                 note(expect(header, (background, identity)).at(&log.file.path), damage)?;
             }
@@ -175,7 +157,8 @@ impl Salvage {
         found.dedup_by(|next, kept| next.folds[1] <= kept.folds[1]);
         manifest.segments = found;
 
-        let header = ids(LOG).max().map(|id| note(Log::header(directory, id), &mut self.damage));
+        let header =
+            ids(LOG).max().map(|id| note(SaveLog::header(directory, id), &mut self.damage));
         let header = header.transpose()?.flatten();
         // A commit's log is written after its metadata, so a later file was never committed.
         let log_id = header.map_or(u64::MAX, |(_, (_, identity))| identity.id);

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::UNIX_EPOCH;
 
@@ -14,7 +14,7 @@ use byteorder::{ByteOrder, LE, ReadBytesExt};
 use super::directory::{Directory, SEGMENT};
 use super::disk::{At, Mapping};
 use super::format::{self, Format, Identity, Key};
-use super::layer::{Layer, Part, Source, Span};
+use super::layer::{LayerHalf, RecordHolder, RegionLayer, Span};
 use crate::canvas::Rgb;
 use crate::store::StoreError;
 use crate::store::record::Sealed;
@@ -40,8 +40,8 @@ pub(super) struct Summary {
     pub(super) time: u64,
     /// Its lowest and highest key.
     pub(super) keys: [Key; 2],
-    /// The size of all its records, by [`Part`].
-    pub(super) part_bytes: [u64; 2],
+    /// The size of all its records, by [`LayerHalf`].
+    pub(super) record_bytes: [u64; 2],
     pub(super) layers: u64,
 }
 
@@ -57,20 +57,20 @@ impl Summary {
             folds: [oldest, newest],
             time,
             keys,
-            part_bytes: [pixels, tiles],
+            record_bytes: [pixels, tiles],
             layers,
         })
     }
 
     pub(super) fn fields(&self) -> [u64; FIELDS] {
         let (Identity { id, nonce }, [oldest, newest]) = (self.identity, self.folds);
-        let ([low, high], [pixels, tiles]) = (self.keys.map(Key::bits), self.part_bytes);
+        let ([low, high], [pixels, tiles]) = (self.keys.map(Key::bits), self.record_bytes);
         [id, nonce, oldest, newest, self.time, low, high, pixels, tiles, self.layers]
     }
 
     pub(super) fn file_bytes(&self) -> u64 {
         let index = self.layers.saturating_mul((ENTRY_BYTES + KEY_BYTES) as u64);
-        self.part_bytes.into_iter().chain([index]).fold(FOOTER_BYTES as u64, u64::saturating_add)
+        self.record_bytes.into_iter().chain([index]).fold(FOOTER_BYTES as u64, u64::saturating_add)
     }
 
     /// Tells its last fold from every other, also from those of a copy that has gone its own way.
@@ -164,7 +164,7 @@ impl Segment {
     }
 
     fn entries_start(&self) -> usize {
-        self.summary.part_bytes.iter().sum::<u64>() as usize
+        self.summary.record_bytes.iter().sum::<u64>() as usize
     }
 
     fn keys_start(&self) -> usize {
@@ -172,13 +172,13 @@ impl Segment {
     }
 
     #[inline]
-    fn entry(&self, index: usize) -> Option<(Key, Layer<'_>)> {
+    fn entry(&self, index: usize) -> Option<(Key, RegionLayer<'_>)> {
         let entry = &self.map.bytes()[self.entries_start() + index * ENTRY_BYTES..][..ENTRY_BYTES];
         let checksum = crc32fast::hash(&entry[..32]) ^ self.summary.identity.salt(index as u64);
         let spans = [&entry[8..], &entry[20..]]
             .map(|field| Span { offset: LE::read_u64(field), length: LE::read_u32(&field[8..]) });
         let word = LE::read_u64(entry);
-        let layer = Layer { source: Source::Segment(self), whole: word & WHOLE != 0, spans };
+        let layer = RegionLayer { holder: self, whole: word & WHOLE != 0, spans };
         (checksum == LE::read_u32(&entry[32..])).then_some((Key::from_bits(word), layer))
     }
 
@@ -198,8 +198,8 @@ impl Segment {
 
     /// Layer number `index`. If its entry is damaged, it is a patch whose records are missing.
     #[inline]
-    pub(super) fn layer(&self, index: usize) -> Layer<'_> {
-        let lost = Layer { source: Source::Segment(self), whole: false, spans: Default::default() };
+    pub(super) fn layer(&self, index: usize) -> RegionLayer<'_> {
+        let lost = RegionLayer { holder: self, whole: false, spans: Default::default() };
         self.entry(index).map_or(lost, |(_, layer)| layer)
     }
 
@@ -208,7 +208,7 @@ impl Segment {
     pub(super) fn layers<'a>(
         &'a self,
         key: Key,
-        layers: &mut Vec<Layer<'a>>,
+        layers: &mut Vec<RegionLayer<'a>>,
     ) -> Result<(), StoreError> {
         if !self.summary.may_hold(key) {
             return Ok(());
@@ -256,28 +256,22 @@ impl Segment {
 
     /// Where a record lies in the file. It is empty if the span is out of bounds.
     #[inline]
-    fn range(&self, part: Part, Span { offset, length }: Span) -> Range<usize> {
-        let base = if part == Part::Tile { self.summary.part_bytes[0] } else { 0 };
+    fn range(&self, half: LayerHalf, Span { offset, length }: Span) -> Range<usize> {
+        let base = if half == LayerHalf::Tile { self.summary.record_bytes[0] } else { 0 };
         match offset.checked_add(length.into()) {
-            Some(end) if end <= self.summary.part_bytes[part as usize] => {
+            Some(end) if end <= self.summary.record_bytes[half as usize] => {
                 (base + offset) as usize..(base + end) as usize
             }
             _ => 0..0,
         }
     }
 
-    #[inline]
-    pub(super) fn read(&self, part: Part, span: Span) -> Sealed<'_> {
-        let bytes = self.map.bytes()[self.range(part, span)].into();
-        Sealed { bytes, salt: self.summary.identity.salt(span.offset) }
-    }
-
     /// Asks the kernel for the records of those `layers` that lie in this segment.
-    pub(super) fn will_read(&self, part: Part, layers: &[Layer<'_>]) {
+    pub(super) fn will_read(&self, half: LayerHalf, layers: &[RegionLayer<'_>]) {
         let mut ranges: Vec<_> = layers
             .iter()
-            .filter(|layer| matches!(layer.source, Source::Segment(own) if std::ptr::eq(own, self)))
-            .map(|layer| self.range(part, layer.spans[part as usize]))
+            .filter(|layer| std::ptr::addr_eq(layer.holder, self))
+            .map(|layer| self.range(half, layer.spans[half as usize]))
             .collect();
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup_by(|next, joined| {
@@ -311,5 +305,16 @@ impl Segment {
         for (start, size) in [(self.entries_start(), ENTRY_BYTES), (self.keys_start(), KEY_BYTES)] {
             self.will_need(start + indices.start * size..start + end * size);
         }
+    }
+}
+
+impl RecordHolder for Segment {
+    fn record(&self, half: LayerHalf, span: Span) -> Result<Sealed<'_>, StoreError> {
+        let bytes = self.map.bytes()[self.range(half, span)].into();
+        Ok(Sealed { bytes, salt: self.summary.identity.salt(span.offset) })
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 }

@@ -3,16 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::directory::Directory;
+use super::disk::At;
 use super::format::Key;
-use super::layer::{Layer, Part};
-use super::log::Log;
+use super::layer::{LayerHalf, RegionLayer};
+use super::log::SaveLog;
 use super::manifest::Manifest;
 use super::metadata::MetadataFile;
-use super::parts::PartFile;
+use super::parts::{PartFile, clip};
 use super::segment::Segment;
 use crate::canvas::Rgb;
 use crate::geometry::RegionPos;
+use crate::store::part::Part;
 use crate::store::{Loaded, StoreError};
 
 /// How many regions of a scan are asked of the kernel at once.
@@ -23,7 +27,7 @@ const RESIDENT_BYTES: usize = 24 << 20;
 #[derive(Clone)]
 pub(super) struct Snapshot {
     pub(super) background: Rgb,
-    pub(super) log: Option<Log>,
+    pub(super) log: Option<SaveLog>,
     /// Oldest first.
     pub(super) segments: Vec<Arc<Segment>>,
     pub(super) metadata: Option<Arc<MetadataFile>>,
@@ -36,6 +40,11 @@ impl Snapshot {
         Self { background, log: None, segments: Vec::new(), metadata: None, parts: Vec::new() }
     }
 
+    /// These segments alone.
+    pub(super) fn of_segments(background: Rgb, segments: &[Arc<Segment>]) -> Self {
+        Self { segments: segments.to_vec(), ..Self::empty(background) }
+    }
+
     pub(super) fn open(
         directory: &Directory,
         manifest: &Manifest,
@@ -44,7 +53,7 @@ impl Snapshot {
         let open = |&summary| Segment::open(directory, summary).map(Arc::new);
         let segments = manifest.segments.iter().map(open).collect::<Result<_, _>>()?;
         let log = manifest.log.map(|identity| {
-            Log::open(directory, identity, manifest.log_bytes, writable, |gap, _| Err(gap))
+            SaveLog::open(directory, identity, manifest.log_bytes, writable, |gap, _| Err(gap))
         });
         let metadata = manifest.metadata.map(|entry| MetadataFile::open(directory, entry).into());
         let parts = manifest.parts.iter().map(|&entry| PartFile::open(directory, entry)).collect();
@@ -66,7 +75,7 @@ impl Snapshot {
     pub(super) fn layers<'a>(
         &'a self,
         key: Key,
-        layers: &mut Vec<Layer<'a>>,
+        layers: &mut Vec<RegionLayer<'a>>,
     ) -> Result<(), StoreError> {
         for layer in self.log.iter().flat_map(|log| log.layers(key)) {
             layers.push(layer);
@@ -84,13 +93,13 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Finds the regions' layers, and asks the kernel for all of their `parts`. It gives all the
+    /// Finds the regions' layers, and asks the kernel for all of their `halves`. It gives all the
     /// layers, and which of them are each region's.
     pub(super) fn find(
         &self,
         positions: &[RegionPos],
-        parts: &[Part],
-    ) -> (Vec<Layer<'_>>, Vec<Result<Range<usize>, StoreError>>) {
+        halves: &[LayerHalf],
+    ) -> (Vec<RegionLayer<'_>>, Vec<Result<Range<usize>, StoreError>>) {
         if let Err(error) = self.check_lengths() {
             return (Vec::new(), vec![Err(error); positions.len()]);
         }
@@ -108,19 +117,19 @@ impl Snapshot {
             })
             .collect();
         for segment in &self.segments {
-            parts.iter().for_each(|&part| segment.will_read(part, &layers));
+            halves.iter().for_each(|&half| segment.will_read(half, &layers));
         }
         (layers, found)
     }
 
-    /// Gives the layers of each region that exists to `decode`, which reads their `parts`.
+    /// Gives the layers of each region that exists to `decode`, which reads their `halves`.
     pub(super) fn load<T>(
         &self,
         positions: &[RegionPos],
-        parts: &[Part],
-        mut decode: impl FnMut(RegionPos, &[Layer<'_>]) -> Result<T, StoreError>,
+        halves: &[LayerHalf],
+        mut decode: impl FnMut(RegionPos, &[RegionLayer<'_>]) -> Result<T, StoreError>,
     ) -> Vec<Loaded<T>> {
-        let (layers, found) = self.find(positions, parts);
+        let (layers, found) = self.find(positions, halves);
         let results = positions.iter().zip(found).map(|(&pos, found)| {
             match found {
                 Ok(range) if range.is_empty() => Ok(None),
@@ -139,20 +148,18 @@ impl Snapshot {
         mut on_lost_key: impl FnMut(&Segment) -> Result<(), StoreError>,
         mut visit: impl FnMut(&[RegionPos]) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
-        let mut logged = self.log.iter().flat_map(Log::keys).peekable();
-        let mut cursors: Vec<_> =
-            self.segments.iter().map(|segment| Cursor::new(segment)).collect();
+        let mut logged = self.log.iter().flat_map(SaveLog::keys).peekable();
+        let mut walks: Vec<_> = self.segments.iter().map(|segment| KeyWalk::new(segment)).collect();
         let (mut batch, mut last) = (Vec::new(), None);
         loop {
             if batch.is_empty() {
                 self.check_lengths()?;
             }
             while logged.next_if(|&key| Some(key) <= last).is_some() {}
-            for cursor in &mut cursors {
-                cursor.pass(last, &mut on_lost_key)?;
+            for walk in &mut walks {
+                walk.pass(last, &mut on_lost_key)?;
             }
-            last =
-                cursors.iter().filter_map(|cursor| cursor.key).chain(logged.peek().copied()).min();
+            last = walks.iter().filter_map(|walk| walk.key).chain(logged.peek().copied()).min();
             let Some(key) = last else { return visit(&batch) };
             batch.push(key.pos());
             if batch.len() == SCAN_BATCH {
@@ -181,14 +188,42 @@ impl Snapshot {
     }
 }
 
+#[cfg_attr(not(feature = "history"), allow(dead_code))]
+impl Snapshot {
+    pub(super) fn recent_parts(&self) -> &[(Part, Bytes)] {
+        self.log.as_ref().map_or(&[], |log| &log.recent)
+    }
+
+    pub(super) fn list_parts(&self) -> Vec<Part> {
+        let recent = self.recent_parts().iter().map(|&(part, _)| part);
+        self.parts.iter().map(|file| file.entry.part).chain(recent).collect()
+    }
+
+    pub(super) fn read_part(
+        &self,
+        directory: &Directory,
+        (part, range): &(Part, Range<u64>),
+    ) -> Result<Bytes, StoreError> {
+        if let Some(file) = self.parts.iter().find(|file| file.entry.part == *part) {
+            return file.read(directory, range);
+        }
+        let found = self.recent_parts().iter().find(|(other, _)| other == part);
+        let missing = || StoreError::damaged(format!("the history's {part} is missing"));
+        found
+            .map(|(_, bytes)| bytes.slice(clip(range, bytes.len())))
+            .ok_or_else(missing)
+            .at(&directory.path)
+    }
+}
+
 /// Walks a segment's keys.
-struct Cursor<'a> {
+struct KeyWalk<'a> {
     segment: &'a Segment,
     next: usize,
     key: Option<Key>,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> KeyWalk<'a> {
     const READ_AHEAD: usize = 4096;
 
     fn new(segment: &'a Segment) -> Self {

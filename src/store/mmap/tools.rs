@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backup::{self, Reader};
+use super::commit::Committer;
 use super::directory::{self, Directory, LOCK, MANIFEST, NEXT_MANIFEST, or_gone};
 use super::disk::At;
 use super::limits::Limits;
+use super::live::LiveFiles;
 use super::snapshot::Snapshot;
-use super::world::{World, Writer};
-use super::{MmapStore, repair, verify};
+use super::source::CopySource;
+use super::store::MmapStore;
+use super::world::FolderWorld;
+use super::{backup, repair, verify};
 use crate::canvas::Rgb;
 use crate::store::maintenance::Staged;
 use crate::store::{
@@ -78,7 +81,7 @@ pub(crate) fn compact(
 
 pub(crate) fn repair(
     path: &Path,
-    backup: Option<&Reader>,
+    backup: Option<&CopySource>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<RepairReport, StoreError> {
     repair::repair(Directory::on_disk(path)?, Limits::default(), backup, progress)
@@ -96,14 +99,14 @@ pub(crate) fn create_folder(path: &Path) -> Result<(), StoreError> {
 }
 
 /// A world in a temporary folder.
-pub(crate) struct Staging {
+pub(crate) struct StagedFolder {
     store: Arc<MmapStore>,
     target: PathBuf,
     /// A copy is published as it is, since folding its log would make it larger.
     is_copy: bool,
 }
 
-impl Staging {
+impl StagedFolder {
     /// Starts a world at `temporary`, in place of what an interrupted attempt left there.
     pub(crate) fn start(
         temporary: &Path,
@@ -118,25 +121,24 @@ impl Staging {
             directory.lock()
         })?;
         remove_data(&directory)?;
-        let writer = Writer::replacing(lock, &directory, 1)?;
-        let world =
-            World::new(directory, Limits::default(), Snapshot::empty(background), Some(writer));
-        Ok(Self { store: Arc::new(MmapStore(Arc::new(world))), target, is_copy: false })
+        let files = LiveFiles::new(directory, Limits::default(), Snapshot::empty(background));
+        let world = FolderWorld::for_writing(Committer::replacing(files, lock, 1)?);
+        Ok(Self { store: Arc::new(MmapStore(world)), target, is_copy: false })
     }
 }
 
-impl Staged for Staging {
+impl Staged for StagedFolder {
     fn store(&self) -> Arc<dyn RegionStore> {
         self.store.clone()
     }
 
     fn copy_from(
         &mut self,
-        source: &Reader,
+        source: &CopySource,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<BackupReport, StoreError> {
         self.is_copy = true;
-        backup::copy(source, &self.store.0, progress)
+        self.store.0.write(|writer| backup::copy(source, &mut writer.commits, progress))
     }
 
     fn publish(self: Box<Self>) -> Result<(), StoreError> {
@@ -154,18 +156,18 @@ impl Staged for Staging {
         // that holds an open file.
         let _lock = lock.filter(|_| cfg!(unix));
         let renamed =
-            clear(target).and_then(|()| fs::rename(&world.directory.path, target).at(target));
+            clear(target).and_then(|()| fs::rename(&world.files.directory.path, target).at(target));
         if renamed.is_err() {
-            let _ = discard(&world.directory);
+            let _ = discard(&world.files.directory);
         }
-        renamed.and_then(|()| world.directory.sync_parent())
+        renamed.and_then(|()| world.files.directory.sync_parent())
     }
 }
 
-impl Drop for Staging {
+impl Drop for StagedFolder {
     fn drop(&mut self) {
         if let Some(_lock) = self.store.0.abandon()
-            && let Err(error) = discard(&self.store.0.directory)
+            && let Err(error) = discard(&self.store.0.files.directory)
         {
             log::warn!("an unfinished world could not be deleted: {error}");
         }

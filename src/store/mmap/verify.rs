@@ -2,12 +2,13 @@
 
 use super::directory::Directory;
 use super::format::Key;
-use super::layer::{self, Layer, Part};
+use super::layer::{self, LayerHalf, RegionLayer};
 use super::overview;
-use super::salvage::{Salvage, note};
+use super::salvage::Salvage;
 use super::snapshot::{SCAN_BATCH, Snapshot};
 use crate::canvas::{Region, Rgb};
 use crate::geometry::RegionPos;
+use crate::store::error::note;
 use crate::store::{Progress, StoreError, VerifyReport};
 
 pub(super) fn verify(
@@ -36,7 +37,7 @@ pub(super) fn find_damage(
     }
     for batch in keys.chunks(SCAN_BATCH) {
         let positions: Vec<_> = batch.iter().map(|key| key.pos()).collect();
-        let checked = snapshot.load(&positions, &Part::BOTH, |pos, layers| {
+        let checked = snapshot.load(&positions, &LayerHalf::BOTH, |pos, layers| {
             check_tile(&layer::region(pos, snapshot.background, layers)?, layers)?;
             let all = salvage.levels(pos.into()).into_iter().filter_map(|level| level.layer);
             all.skip(layers.len()).try_for_each(|hidden| check_hidden(pos, &hidden))
@@ -57,8 +58,9 @@ fn find_damaged_history(
     directory: &Directory,
     snapshot: &Snapshot,
 ) -> Result<Vec<StoreError>, StoreError> {
-    let world = super::World::new(directory.clone(), Default::default(), snapshot.clone(), None);
-    let store = super::MmapStore(world.into());
+    use super::{store::MmapStore, world::FolderWorld};
+
+    let store = MmapStore(FolderWorld::for_reading(directory.clone(), snapshot.clone()));
     let place = |error: StoreError| match error.place() {
         Some(_) => error,
         None => error.with_place(directory.path.display()),
@@ -73,16 +75,16 @@ fn find_damaged_history(_: &Directory, _: &Snapshot) -> Result<Vec<StoreError>, 
 }
 
 /// Checks that the tile in `layers` can be read, and is the average of `region`.
-pub(super) fn check_tile(region: &Region, layers: &[Layer<'_>]) -> Result<(), StoreError> {
+pub(super) fn check_tile(region: &Region, layers: &[RegionLayer<'_>]) -> Result<(), StoreError> {
     match layer::tile(region.pos(), region.background(), layers)? == region.tile() {
         true => Ok(()),
         false => Err(layers[0].blame(StoreError::damaged("the tile does not match the pixels"))),
     }
 }
 
-fn check_hidden(pos: RegionPos, layer: &Layer<'_>) -> Result<(), StoreError> {
-    for part in Part::BOTH {
-        if layer.read(part)?.open(part.kind(layer.whole), pos).is_err() {
+fn check_hidden(pos: RegionPos, layer: &RegionLayer<'_>) -> Result<(), StoreError> {
+    for half in LayerHalf::BOTH {
+        if layer.read(half)?.open(half.kind(layer.whole), pos).is_err() {
             let cause = "an old record, which a later save has replaced, has a wrong checksum";
             return Err(layer.blame(StoreError::damaged(cause)));
         }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
-use super::driver::{Editor, State, damage, positions, read};
+use super::driver::{Editor, Picture, damage, positions, read};
 use super::recovery::{backup, check_repair};
 use super::sim::SimDisk;
 use super::{TINY, open, runs};
 use crate::geometry::RegionPos;
 use crate::store::mmap::MmapStore;
 use crate::store::mmap::disk::Disk;
-use crate::store::mmap::layer::{Part, Source};
+use crate::store::mmap::layer::LayerHalf;
 use crate::store::mmap::limits::Limits;
 use crate::store::{Loaded, RegionStore, StoreError, StoreErrorKind};
 
@@ -34,7 +34,7 @@ pub(super) fn world() -> (SimDisk, Editor) {
         editor.draw(pos, 1, shade);
         editor.save(&store).unwrap();
     }
-    let snapshot = store.0.snapshot().unwrap();
+    let snapshot = store.0.files.snapshot().unwrap();
     assert_eq!((snapshot.segments.len(), snapshot.log.as_ref().unwrap().keys().len()), (2, 3));
     store.close().unwrap();
     (disk, editor)
@@ -45,7 +45,7 @@ fn assert_names(error: &StoreError, path: &Path) {
 }
 
 /// Checks that each region and tile is right or an error, and gives the regions with an error.
-fn unreadable(store: &MmapStore, state: &State, path: Option<&Path>) -> Vec<RegionPos> {
+fn unreadable(store: &MmapStore, state: &Picture, path: Option<&Path>) -> Vec<RegionPos> {
     fn fails<T: PartialEq>(
         loaded: Loaded<T>,
         right: &T,
@@ -69,7 +69,7 @@ fn unreadable(store: &MmapStore, state: &State, path: Option<&Path>) -> Vec<Regi
 }
 
 /// Checks a disk on which `path` is damaged. Gives the unreadable regions, if the world opens.
-fn check(disk: &SimDisk, path: &Path, state: &State) -> Option<Vec<RegionPos>> {
+fn check(disk: &SimDisk, path: &Path, state: &Picture) -> Option<Vec<RegionPos>> {
     let found = damage(disk);
     assert!(!found.is_empty(), "verify misses damage to {}", path.display());
     found.iter().for_each(|error| assert_names(error, path));
@@ -136,15 +136,11 @@ fn a_wiped_stretch_gives_no_wrong_pixels() {
 
 /// Each record that is in use: its file, and its bytes.
 pub(super) fn records(disk: &SimDisk) -> Vec<(PathBuf, Vec<u8>)> {
-    let snapshot = open(disk, KEEP_LOG).unwrap().0.snapshot().unwrap();
+    let snapshot = open(disk, KEEP_LOG).unwrap().0.files.snapshot().unwrap();
     let (layers, _) = snapshot.find(&positions(), &[]);
     let records = layers.iter().flat_map(|layer| {
-        let path = match layer.source {
-            Source::Log(log) => &log.path,
-            Source::Segment(segment) => &segment.path,
-            Source::Memory(_) => unreachable!(),
-        };
-        Part::BOTH.map(|part| (path.clone(), layer.read(part).unwrap().bytes.into_owned()))
+        let path = layer.holder.path().unwrap().to_owned();
+        LayerHalf::BOTH.map(|half| (path.clone(), layer.read(half).unwrap().bytes.into_owned()))
     });
     records.collect()
 }
@@ -207,7 +203,7 @@ fn merges_go_on_above_a_segment_whose_index_is_lost() {
         positions().into_iter().for_each(|pos| editor.draw(pos, round, round));
         editor.save(&store).unwrap();
     }
-    assert!(store.0.snapshot().unwrap().segments.len() < 12);
+    assert!(store.0.files.snapshot().unwrap().segments.len() < 12);
     assert_eq!(unreadable(&store, &editor.state, Some(&path)), positions()[..3]);
 }
 
@@ -215,7 +211,7 @@ fn merges_go_on_above_a_segment_whose_index_is_lost() {
 fn after_a_crash_only_the_last_save_of_the_log_may_be_set_aside() {
     let (sound, mut editor) = world();
     let store = open(&sound, Limits { log_layers: 99, ..KEEP_LOG }).unwrap();
-    let log = store.0.snapshot().unwrap().log.as_ref().unwrap().file.path.clone();
+    let log = store.0.files.snapshot().unwrap().log.as_ref().unwrap().file.path.clone();
     let mut saves = vec![(sound.files()[&log].len(), editor.state.clone())];
     for shade in [1, 2] {
         editor.draw(positions()[1], 9, shade);

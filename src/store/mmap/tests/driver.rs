@@ -12,14 +12,14 @@ use crate::geometry::{ChunkMask, RegionPos};
 use crate::store::mmap::{MmapStore, verify};
 use crate::store::{Metadata, RegionStore, RegionUpdate, StoreError, StoreErrorKind};
 
-pub(super) type State = Arc<BTreeMap<RegionPos, (Region, LodTile)>>;
+pub(super) type Picture = Arc<BTreeMap<RegionPos, (Region, LodTile)>>;
 
 pub(super) fn positions() -> [RegionPos; 4] {
     [(0, 0), (1, 0), (-1, 5), (7, 7)].map(|(x, y)| RegionPos::new(x, y).unwrap())
 }
 
 /// Everything that a store shows.
-pub(super) fn read(store: &MmapStore) -> Result<State, StoreError> {
+pub(super) fn read(store: &MmapStore) -> Result<Picture, StoreError> {
     let listed = store.list_regions()?;
     let loaded = store.load_regions(&positions()).into_iter().zip(store.load_tiles(&positions()));
     let mut state = BTreeMap::new();
@@ -50,7 +50,7 @@ pub(super) fn damage(disk: &SimDisk) -> Vec<StoreError> {
 /// The editor's side of a store: what it has drawn, and which of that is not known to be saved.
 #[derive(Default)]
 pub(super) struct Editor {
-    pub(super) state: State,
+    pub(super) state: Picture,
     unsaved: BTreeMap<RegionPos, ChunkMask>,
 }
 
@@ -87,7 +87,7 @@ pub(super) struct Driver {
     store: Option<MmapStore>,
     editor: Editor,
     /// The last save that returned, and each one tried since.
-    allowed: Vec<State>,
+    allowed: Vec<Picture>,
     /// The same for metadata.
     allowed_metadata: Vec<Metadata>,
     /// How many calls have failed.
@@ -97,7 +97,7 @@ pub(super) struct Driver {
 /// The disk at some moment, and what it may hold if the power fails then.
 pub(super) struct Moment {
     pub(super) media: Media,
-    allowed: Vec<State>,
+    allowed: Vec<Picture>,
     allowed_metadata: Vec<Metadata>,
 }
 
@@ -241,6 +241,10 @@ impl Driver {
         let metadata = store.metadata().unwrap();
         assert!(self.allowed_metadata.contains(&metadata), "{metadata:?}");
         let others = if metadata.is_empty() { 2 } else { 3 };
-        assert_eq!(files.len(), store.0.snapshot().unwrap().segments.len() + others, "{files:?}");
+        assert_eq!(
+            files.len(),
+            store.0.files.snapshot().unwrap().segments.len() + others,
+            "{files:?}"
+        );
     }
 }

@@ -21,7 +21,7 @@ fn a_thousand_folds_leave_few_segments_and_rewrite_each_byte_a_few_times() {
     let mut most_segments = 0;
     for fold in 0..1024 {
         store.save(&(0..16).map(|index| update(16 * fold + index)).collect::<Vec<_>>()).unwrap();
-        most_segments = most_segments.max(store.0.snapshot().unwrap().segments.len());
+        most_segments = most_segments.max(store.0.files.snapshot().unwrap().segments.len());
     }
     let stored: usize = disk.files().values().map(Vec::len).sum();
     assert!(most_segments <= 13, "{most_segments} segments");

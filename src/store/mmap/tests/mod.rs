@@ -16,7 +16,7 @@ use std::sync::Arc;
 use super::MmapStore;
 use super::directory::Directory;
 use super::limits::Limits;
-use super::world::World;
+use super::world::FolderWorld;
 use crate::canvas::Rgb;
 use crate::store::{StoreError, contract};
 use sim::SimDisk;
@@ -48,7 +48,7 @@ fn directory(disk: &SimDisk) -> Directory {
 }
 
 fn open(disk: &SimDisk, limits: Limits) -> Result<MmapStore, StoreError> {
-    Ok(MmapStore(Arc::new(World::open(directory(disk), BACKGROUND, limits)?)))
+    FolderWorld::open(directory(disk), BACKGROUND, limits).map(MmapStore)
 }
 
 /// How many seeded runs to make: `quick`, times `CHUNKWIRE_TEST_SCALE` if that is set.
@@ -64,6 +64,6 @@ fn the_contract_holds_while_threads_merge_all_the_time() {
         let limits = Limits { background_segments: 6, buffer_bytes: 1024, ..TINY };
         #[cfg(feature = "history")]
         let limits = Limits { history: Default::default(), ..limits };
-        MmapStore(Arc::new(World::open(directory, background, limits).unwrap()))
+        MmapStore(FolderWorld::open(directory, background, limits).unwrap())
     });
 }

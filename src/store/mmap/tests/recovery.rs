@@ -3,40 +3,41 @@
 use std::path::Path;
 
 use super::damage::{KEEP_LOG, overwrite, records, world};
-use super::driver::{Driver, Editor, State, damage, positions, read};
+use super::driver::{Driver, Editor, Picture, damage, positions, read};
 use super::sim::{Fault, Operation, SimDisk};
 use super::{BACKGROUND, TINY, directory, open, runs};
 use crate::store::mmap::disk::Disk;
-use crate::store::mmap::world::World;
-use crate::store::mmap::{MmapStore, Reader, backup, repair};
+use crate::store::mmap::world::FolderWorld;
+use crate::store::mmap::{CopySource, MmapStore, backup, repair};
 use crate::store::{RegionStore, RepairReport, StoreError};
 
-fn reader(disk: &SimDisk) -> Reader {
-    MmapStore(World::open_read_only(directory(disk)).unwrap().into()).into()
+fn reader(disk: &SimDisk) -> CopySource {
+    MmapStore(FolderWorld::open_read_only(directory(disk)).unwrap()).into()
 }
 
 fn copy_of(disk: &SimDisk) -> SimDisk {
     let copy = SimDisk::default();
     let target = open(&copy, TINY).unwrap();
-    target.0.write(|writer| target.0.settle(writer)).unwrap();
-    backup::copy(&reader(disk), &target.0, &mut |_| ()).unwrap();
+    target.0.write(|writer| writer.commits.settle()).unwrap();
+    let source = reader(disk);
+    target.0.write(|writer| backup::copy(&source, &mut writer.commits, &mut |_| ())).unwrap();
     target.0.abandon();
     copy
 }
 
-pub(super) fn backup(disk: &SimDisk) -> Reader {
+pub(super) fn backup(disk: &SimDisk) -> CopySource {
     reader(&copy_of(disk))
 }
 
 pub(super) fn run_repair(
     disk: &SimDisk,
-    backup: Option<&Reader>,
+    backup: Option<&CopySource>,
 ) -> Result<RepairReport, StoreError> {
     repair::repair(directory(disk), TINY, backup, &mut |_| ())
 }
 
 /// Repair from a fresh backup gives back every chunk, or names it as uncertain.
-pub(super) fn check_repair(disk: &SimDisk, backup: &Reader, state: &State) {
+pub(super) fn check_repair(disk: &SimDisk, backup: &CopySource, state: &Picture) {
     let report = run_repair(disk, Some(backup)).unwrap();
     assert!(report.set_aside.is_empty() && damage(disk).is_empty());
     let mended = read(&open(disk, TINY).unwrap()).unwrap();
@@ -53,7 +54,7 @@ fn paint(disk: &SimDisk, editor: &mut Editor, shade: u8) {
         (0..4).for_each(|index| editor.draw(pos, index, shade));
     }
     editor.save(&store).unwrap();
-    store.0.write(|writer| store.0.fold(writer, &[], Default::default())).unwrap();
+    store.0.write(|writer| writer.fold_log(None)).unwrap();
 }
 
 /// Each file lost, and each with a flipped bit at every `step`th byte.
@@ -101,7 +102,7 @@ fn no_stale_copied_or_served_backup_replaces_what_survives() {
             let mended = read(&open(&disk, TINY).unwrap()).unwrap();
             for (pos, index) in positions().into_iter().flat_map(|pos| [(pos, 0), (pos, 1)]) {
                 let holds =
-                    |state: &State| mended[&pos].0.chunk(index) == state[&pos].0.chunk(index);
+                    |state: &Picture| mended[&pos].0.chunk(index) == state[&pos].0.chunk(index);
                 let is_named =
                     report.uncertain_chunks.get(&pos).is_some_and(|all| all.contains(index));
                 let context = format!("backup {number}, {}, {pos}, {index}", path.display());
@@ -135,8 +136,8 @@ fn a_backup_of_any_world_is_exact_sound_and_no_larger() {
         let mut driver = Driver::new(seed);
         for _ in 0..60 {
             driver.step();
-            let Ok(source) = World::open_read_only(directory(&driver.disk)) else { continue };
-            let (source, copy) = (MmapStore(source.into()), copy_of(&driver.disk));
+            let Ok(source) = FolderWorld::open_read_only(directory(&driver.disk)) else { continue };
+            let (source, copy) = (MmapStore(source), copy_of(&driver.disk));
             assert!(bytes(&copy) <= bytes(&driver.disk), "seed {seed}");
             let store = open(&copy, TINY).unwrap();
             assert_eq!(store.background(), BACKGROUND);
