@@ -197,6 +197,7 @@ impl FolderWorld {
         &self,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Vec<StoreError>, StoreError> {
+        let _no_merges = self.merges.write();
         self.write(|writer| merge::compact(writer, progress))
     }
 

@@ -1,10 +1,12 @@
-//! Merging keeps the number of files, and the bytes written, logarithmic.
+//! Merging keeps the number of files, and the bytes written, logarithmic, and other work goes on
+//! beside it.
 
 use super::driver::Editor;
 use super::sim::SimDisk;
 use super::{TINY, open};
 use crate::geometry::RegionPos;
 use crate::store::mmap::limits::Limits;
+use crate::store::mmap::writer;
 use crate::store::{RegionStore, RegionUpdate};
 
 /// An update of a region that no other number gives.
@@ -35,4 +37,26 @@ fn a_world_that_is_only_open_briefly_is_merged_too() {
     let limits = Limits { closed_log_bytes: 0, ..Limits::default() };
     (0..64).for_each(|number| open(&disk, limits).unwrap().save(&[update(number)]).unwrap());
     assert!(disk.files().len() <= 12, "{:?}", disk.files().keys());
+}
+
+#[test]
+fn compacting_waits_for_a_merge_that_is_running() {
+    let disk = SimDisk::default();
+    let store = open(&disk, Limits { log_layers: 0, ..TINY }).unwrap();
+    for fold in 0..4 {
+        let updates: Vec<_> = (0..100).map(|index| update(100 * fold + index)).collect();
+        // This goes past the world, which would run the merge that is then due.
+        store.0.write(|it| it.save(&writer::sort(&updates)?, Default::default())).unwrap();
+    }
+    let operations = || disk.0.lock().operations.len();
+    let before = operations();
+    std::thread::scope(|scope| {
+        let merging = scope.spawn(|| store.0.merge(u64::MAX));
+        while operations() == before && !merging.is_finished() {
+            std::thread::yield_now();
+        }
+        assert!(store.0.compact(&mut |_| ()).unwrap().is_empty());
+    });
+    assert_eq!(store.0.files.snapshot().unwrap().segments.len(), 1);
+    assert_eq!(store.list_regions().unwrap().len(), 400);
 }
