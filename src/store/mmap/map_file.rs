@@ -24,7 +24,7 @@ const UNREAD: u32 = node::IDS.end;
 pub(super) struct MapFile {
     path: PathBuf,
     segment: Identity,
-    /// It has all that changed after this fold.
+    /// It has the nodes that differ from those of this fold.
     pub(super) since_fold: u64,
     map: Box<dyn Mapping>,
     entries: Range<usize>,

@@ -1,5 +1,6 @@
-//! Keeps a folder's [`Overview`]. Each large segment has a file with the nodes that it changes, so a
-//! file is right for as long as its segment lives. What is newer than the last one stays in memory.
+//! Keeps a folder's [`Overview`]. Each large segment has a file with the nodes that it changes, which
+//! is right for as long as the file before it ends with the same fold. What is newer than the last
+//! one stays in memory.
 
 use std::sync::Arc;
 
@@ -72,7 +73,8 @@ impl Surveyed {
             let identity = segment.summary.identity;
             let open = |check_all| -> Result<_, StoreError> {
                 let file = MapFile::open(directory, identity)?;
-                let file = file.filter(|file| file.since_fold <= stored_fold);
+                // One from an earlier fold lacks what was changed after it, and then changed back.
+                let file = file.filter(|file| file.since_fold == stored_fold);
                 file.map(|file| Ok((file.unread(check_all)?, file))).transpose()
             };
             let found = match open(check_all) {

@@ -1,12 +1,16 @@
 //! Merging keeps the number of files, and the bytes written, logarithmic, and other work goes on
 //! beside it.
 
-use super::driver::Editor;
+use super::driver::{Editor, damage};
 use super::sim::SimDisk;
-use super::{TINY, open};
+use super::{BACKGROUND, TINY, open};
+use crate::canvas::{Chunk, Region, Rgb};
 use crate::geometry::RegionPos;
+use crate::map::{Map, TilePos};
 use crate::store::mmap::limits::Limits;
+use crate::store::mmap::merge::Merge;
 use crate::store::mmap::writer;
+use crate::store::overview::MIN_STORED_REGIONS;
 use crate::store::{RegionStore, RegionUpdate};
 
 /// An update of a region that no other number gives.
@@ -59,4 +63,30 @@ fn compacting_waits_for_a_merge_that_is_running() {
     });
     assert_eq!(store.0.files.snapshot().unwrap().segments.len(), 1);
     assert_eq!(store.list_regions().unwrap().len(), 400);
+}
+
+#[test]
+fn the_map_forgets_what_was_erased_while_a_merge_took_in_its_drawing() {
+    let (disk, far) = (SimDisk::default(), RegionPos::new(-900, -900).unwrap());
+    let store = open(&disk, Limits { log_layers: 0, buffer_bytes: 1 << 20, ..TINY }).unwrap();
+    let large: Vec<_> = (0..MIN_STORED_REGIONS as i32).map(update).collect();
+    let mut region = Region::new(far, BACKGROUND);
+    let erasure = region.clone().into();
+    region.set_chunk(&Chunk::filled(far.chunk(0), Rgb::WHITE));
+    let is_shown = || {
+        let map = Map::new("main".parse().unwrap(), &store);
+        map.tile(TilePos::of(far, 10).unwrap()).unwrap() != BACKGROUND.fill().repeat(256)
+    };
+    store.save(&large).unwrap();
+    store.save(&[region.into()]).unwrap();
+    assert!(is_shown());
+
+    let inputs = store.0.files.snapshot().unwrap().segments.clone();
+    let mut merge = store.0.write(|writer| Ok(Merge::begin(writer, inputs))).unwrap();
+    store.save(&[large, vec![erasure]].concat()).unwrap();
+    assert!(!is_shown());
+    let output = merge.build(|builder, pos, layers| builder.add(pos.into(), layers));
+    store.0.write(|writer| merge.end(writer, output)).unwrap();
+    assert!(!is_shown());
+    assert!(damage(&disk).is_empty());
 }
