@@ -6,7 +6,7 @@ use super::layer::{self, LayerHalf, RegionLayer};
 use super::overview;
 use super::salvage::Salvage;
 use super::snapshot::{SCAN_BATCH, Snapshot};
-use crate::canvas::{Region, Rgb};
+use crate::canvas::{Region, Rgb, rle};
 use crate::geometry::RegionPos;
 use crate::store::error::note;
 use crate::store::{Progress, StoreError, VerifyReport};
@@ -76,7 +76,13 @@ fn find_damaged_history(_: &Directory, _: &Snapshot) -> Result<Vec<StoreError>, 
 
 /// Checks that the tile in `layers` can be read, and is the average of `region`.
 pub(super) fn check_tile(region: &Region, layers: &[RegionLayer<'_>]) -> Result<(), StoreError> {
-    match layer::tile(region.pos(), region.background(), layers)? == region.tile() {
+    let background = region.background();
+    let (tile, blank) = (layer::tile(region.pos(), background, layers)?, rle::uniform(background));
+    let average = |index| match region.chunk(index) {
+        chunk if chunk.rle() == blank => background,
+        chunk => chunk.decode().average(),
+    };
+    match (0..=u8::MAX).all(|index| tile.get(index) == average(index)) {
         true => Ok(()),
         false => Err(layers[0].blame(StoreError::damaged("the tile does not match the pixels"))),
     }
