@@ -1,45 +1,50 @@
 //! The map against the true means of a model, through saves, crashes and damage.
 
-use std::collections::HashMap;
 use std::fs;
 
 use chunkwire::map::{Map, MapError, TilePos};
-use chunkwire::store::{MemoryStore, StoreErrorKind};
-use chunkwire::{Chunk, PixelRect, RegionPos, RegionRect, RegionStore, Rgb, pattern};
+use chunkwire::store::{Loaded, MemoryStore, RegionUpdate, StoreError, StoreErrorKind};
+use chunkwire::{
+    Chunk, LodTile, PixelRect, Region, RegionPos, RegionRect, RegionStore, Rgb, pattern,
+};
 use fastrand::Rng;
 
 use crate::site::{BACKGROUND, Model, Site, at, change, contents, dot, main_world};
 
-/// Each channel's exact mean, for the pixels of a tile.
-fn true_means(model: &Model, tile: TilePos) -> HashMap<usize, [f64; 3]> {
-    let (steps, mut means) = (17 - tile.zoom(), HashMap::new());
+/// For each pixel of a tile with a drawn chunk under it, the sums of how far each channel of the
+/// pixels under it is from the background.
+fn true_sums(model: &Model, tile: TilePos) -> Vec<Option<[i64; 3]>> {
+    let (steps, mut sums) = (17 - tile.zoom(), vec![None; 256 * 256]);
     let regions = model.0.iter().filter(|(pos, _)| tile.regions().contains(**pos));
     for chunk in regions.flat_map(|(_, chunks)| chunks.values()) {
         for index in 0..=u8::MAX {
-            let pos = chunk.pos().pixel(index);
-            let [x, y] = [pos.x(), pos.y()].map(|at| ((at + (1 << 24)) >> steps) as usize % 256);
-            let mean = means.entry(256 * y + x).or_insert(BACKGROUND.0.map(f64::from));
-            for ((mean, value), blank) in
-                mean.iter_mut().zip(chunk.pixel(index).0).zip(BACKGROUND.0)
-            {
-                *mean += (f64::from(value) - f64::from(blank)) / 4_f64.powi(steps.into());
+            let (pos, color) = (chunk.pos().pixel(index), chunk.pixel(index));
+            let place = |at: i32| ((at + (1 << 24)) >> steps) as usize % 256;
+            let sum = sums[256 * place(pos.y()) + place(pos.x())].get_or_insert([0; 3]);
+            for (channel, sum) in sum.iter_mut().enumerate() {
+                *sum += i64::from(color.0[channel]) - i64::from(BACKGROUND.0[channel]);
             }
         }
     }
-    means
+    sums
 }
 
 #[track_caller]
 pub fn assert_shows(map: &Map<'_>, model: &Model, tile: TilePos) {
-    let (pixels, means) = (map.tile(tile).unwrap(), true_means(model, tile));
-    assert_eq!(pixels.len(), 3 * 256 * 256);
-    for (index, pixel) in pixels.as_chunks::<3>().0.iter().enumerate() {
-        let (mean, limit) = match means.get(&index) {
-            Some(&mean) => (mean, if tile.zoom() == 17 { 0.0 } else { 2.0 }),
-            None => (BACKGROUND.0.map(f64::from), 0.0),
-        };
-        let is_near = |channel: usize| (f64::from(pixel[channel]) - mean[channel]).abs() <= limit;
-        assert!((0..3).all(is_near), "tile {tile}, pixel {index}: {pixel:?} for {mean:?}");
+    assert_near(&map.tile(tile).unwrap(), &true_sums(model, tile), tile);
+}
+
+#[track_caller]
+fn assert_near(pixels: &[u8], sums: &[Option<[i64; 3]>], tile: TilePos) {
+    let under_a_pixel = 1_i64 << (2 * (17 - tile.zoom()));
+    let limit = if tile.zoom() == 17 { 0 } else { 2 * under_a_pixel };
+    assert_eq!(pixels.len(), 3 * sums.len());
+    for (index, (pixel, sum)) in pixels.as_chunks::<3>().0.iter().zip(sums).enumerate() {
+        let is_near = sum.map_or(*pixel == BACKGROUND.0, |sum| {
+            let shown = |at: usize| i64::from(pixel[at]) - i64::from(BACKGROUND.0[at]);
+            (0..3).all(|at| (shown(at) * under_a_pixel - sum[at]).abs() <= limit)
+        });
+        assert!(is_near, "tile {tile}, pixel {index}: {pixel:?} for sums of {sum:?}");
     }
 }
 
@@ -87,27 +92,52 @@ fn every_zoom_is_within_two_of_the_true_mean_at_the_origin_and_the_corners() {
     site.draw(field(-16, -16, 200));
     site.draw(spots.into_iter().flat_map(|pos| whole(pos, 1)));
     site.draw([dot(at(5, 5).chunk(3), 9), pattern::noise(at(0, 0).chunk(255), 2)]);
-    for store in [&*site.reader(), &*site.writer(), &in_memory(&site.model)] {
-        let map = Map::new(main_world(), store);
-        spots.into_iter().flat_map(column).for_each(|tile| assert_shows(&map, &site.model, tile));
+    let (reader, writer, memory) = (site.reader(), site.writer(), in_memory(&site.model));
+    let maps = [&*reader, &*writer, &memory].map(|store| Map::new(main_world(), store));
+    for tile in spots.into_iter().flat_map(column) {
+        let sums = true_sums(&site.model, tile);
+        maps.iter().for_each(|map| assert_near(&map.tile(tile).unwrap(), &sums, tile));
+    }
+    for map in maps {
         assert_eq!(map.drawn().unwrap().map(PixelRect::width), Some(1 << 25));
+    }
+}
+
+/// On black, an area whose regions all have the same tile.
+struct Tiled(RegionRect, LodTile);
+
+impl RegionStore for Tiled {
+    fn background(&self) -> Rgb {
+        Rgb([0; 3])
+    }
+
+    fn load_regions(&self, _: &[RegionPos]) -> Vec<Loaded<Region>> {
+        panic!("a coarse tile needs no pixels")
+    }
+
+    fn load_tiles(&self, positions: &[RegionPos]) -> Vec<Loaded<LodTile>> {
+        positions.iter().map(|&pos| Ok(self.0.contains(pos).then(|| self.1.clone()))).collect()
+    }
+
+    fn save(&self, _: &[RegionUpdate]) -> Result<(), StoreError> {
+        panic!("a map saves nothing")
+    }
+
+    fn list_regions(&self) -> Result<Vec<RegionPos>, StoreError> {
+        Ok(self.0.iter().collect())
     }
 }
 
 /// Rounding down the chunks' averages and each level after them would add up to more than 2.
 #[test]
 fn a_large_area_keeps_its_colour_down_to_zoom_three() {
-    let (store, area) = (MemoryStore::new(Rgb([0; 3])), RegionRect::new(0, 0, 64, 64).unwrap());
-    let mut region = chunkwire::Region::new(area.min(), Rgb([0; 3]));
-    for pos in area.iter() {
-        region = chunkwire::Region::new(pos, region.background());
-        for index in 0..100 {
-            let mut chunk = Chunk::filled(pos.chunk(index), Rgb([255, 101, 2]));
-            chunk.set_pixel(0, Rgb([254, 100, 1]));
-            region.set_chunk(&chunk);
-        }
-        store.save(&[region.clone().into()]).unwrap();
+    let mut region = Region::new(at(0, 0), Rgb([0; 3]));
+    for index in 0..100 {
+        let mut chunk = Chunk::filled(at(0, 0).chunk(index), Rgb([255, 101, 2]));
+        chunk.set_pixel(0, Rgb([254, 100, 1]));
+        region.set_chunk(&chunk);
     }
+    let store = Tiled(RegionRect::new(0, 0, 64, 64).unwrap(), region.tile());
     let pixels = Map::new(main_world(), &store).tile(TilePos::new(3, 4, 4).unwrap()).unwrap();
     for (shown, full) in pixels.iter().zip([255.0, 101.0, 2.0]) {
         assert!((f64::from(*shown) - (full - 1.0 / 256.0) * 100.0 / 256.0).abs() <= 2.0, "{shown}");
@@ -117,7 +147,7 @@ fn a_large_area_keeps_its_colour_down_to_zoom_three() {
 #[test]
 fn the_overview_follows_saves_folds_merges_reopenings_and_crashes() {
     let (mut site, mut rng) = (Site::new(), Rng::with_seed(1));
-    let (mut store, mut most_files) = (site.writer(), 0);
+    let (mut store, memory, mut most_files) = (site.writer(), MemoryStore::new(BACKGROUND), 0);
     for step in 0..40 {
         let (spot, shade) = (at(rng.i32(0..40), rng.i32(0..40)), rng.u8(..));
         let chunks: Vec<_> = match rng.u8(..8) {
@@ -125,25 +155,20 @@ fn the_overview_follows_saves_folds_merges_reopenings_and_crashes() {
             3 => (0..=u8::MAX).map(|index| Chunk::filled(spot.chunk(index), BACKGROUND)).collect(),
             _ => whole(spot, step).take(rng.usize(1..256)).collect(),
         };
-        store.save(&site.model.draw(chunks)).unwrap();
+        let updates = site.model.draw(chunks);
+        store.save(&updates).unwrap();
+        memory.save(&updates).unwrap();
         if rng.u8(..3) == 0 {
             store.close().unwrap();
             store = site.writer();
         }
         // Saves that nobody looks at are all that release 0.1.0 makes.
         if rng.bool() {
-            let right = coarse_tiles(&in_memory(&site.model), spot);
+            let right = coarse_tiles(&memory, spot);
             // A reader sees the files as a crash would leave them.
             assert!(coarse_tiles(&*site.reader(), spot) == right, "step {step}, reader");
             assert!(coarse_tiles(&*store, spot) == right, "step {step}, writer");
-            most_files = most_files.max(
-                site.folder()
-                    .read_dir()
-                    .unwrap()
-                    .flatten()
-                    .filter(|file| file.path().extension().is_some_and(|it| it == "map"))
-                    .count(),
-            );
+            most_files = most_files.max(site.files("map").len());
         }
     }
     store.close().unwrap();

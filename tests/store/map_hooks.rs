@@ -18,11 +18,12 @@ struct Veil {
 
 impl Veil {
     fn apply(&self, chunk: &mut Chunk) {
-        let veiled = self.area.intersection(ChunkRect::from(chunk.pos()).pixels());
-        veiled
-            .iter()
-            .flat_map(|part| part.iter())
-            .for_each(|pos| chunk.set_pixel(pos.index(), self.color));
+        let all = ChunkRect::from(chunk.pos()).pixels();
+        match self.area.intersection(all) {
+            Some(part) if part == all => *chunk.pixels_mut() = self.color.fill(),
+            Some(part) => part.iter().for_each(|pos| chunk.set_pixel(pos.index(), self.color)),
+            None => {}
+        }
     }
 }
 

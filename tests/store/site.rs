@@ -120,8 +120,11 @@ impl Site {
 
     /// The world's files with this extension, oldest first.
     pub fn files(&self, extension: &str) -> Vec<PathBuf> {
-        let paths = contents(&self.folder()).into_keys().map(|name| self.folder().join(name));
-        paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
+        let paths = fs::read_dir(self.folder()).unwrap().map(|entry| entry.unwrap().path());
+        let mut paths: Vec<_> =
+            paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect();
+        paths.sort();
+        paths
     }
 
     /// Flips a bit of a chunk of noise, in whichever file holds it, and gives that file.

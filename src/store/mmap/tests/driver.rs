@@ -92,6 +92,8 @@ pub(super) struct Driver {
     allowed_metadata: Vec<Metadata>,
     /// How many calls have failed.
     pub(super) failures: usize,
+    /// Steps that have been checked before keep no moments, and do not read back what they save.
+    is_replaying: bool,
 }
 
 /// The disk at some moment, and what it may hold if the power fails then.
@@ -125,12 +127,28 @@ impl Driver {
         let (disk, editor) = (SimDisk::default(), Editor::default());
         let allowed = vec![editor.state.clone()];
         let (rng, allowed_metadata) = (Rng::with_seed(seed), vec![Metadata::default()]);
-        Self { disk, rng, store: None, editor, allowed, allowed_metadata, failures: 0 }
+        Self {
+            disk,
+            rng,
+            store: None,
+            editor,
+            allowed,
+            allowed_metadata,
+            failures: 0,
+            is_replaying: false,
+        }
+    }
+
+    /// A driver that has taken its first `steps` again.
+    pub(super) fn after(seed: u64, steps: usize) -> Self {
+        let mut driver = Self { is_replaying: true, ..Self::new(seed) };
+        (0..steps).for_each(|_| drop(driver.step()));
+        Self { is_replaying: false, ..driver }
     }
 
     /// Takes a random step, and gives the moments during it. The last is after it.
     pub(super) fn step(&mut self) -> Vec<Moment> {
-        self.disk.0.lock().history = Some(Vec::new());
+        self.disk.0.lock().history = (!self.is_replaying).then(Vec::new);
         let mut rng = self.rng.fork();
         let action = rng.usize(..19);
         let result = match action {
@@ -143,7 +161,7 @@ impl Driver {
             16.. => self.save_metadata(settings(rng.u8(..).saturating_sub(80))),
             _ => self.draw(&mut rng),
         };
-        let history = self.disk.0.lock().history.take().unwrap();
+        let history = self.disk.0.lock().history.take().unwrap_or_default();
         let during = |media| self.moment_of(media);
         let mut moments: Vec<_> = history.into_iter().map(during).collect();
         if action >= 16 && result.is_ok() {
@@ -217,6 +235,9 @@ impl Driver {
         self.allowed.push(self.editor.state.clone());
         let store = self.store.as_ref().unwrap();
         let saved = self.editor.save(store);
+        if self.is_replaying {
+            return saved;
+        }
         // Loads go on whether or not saves fail, unless a read itself is made to fail.
         match read(store) {
             Ok(shown) if saved.is_ok() => {

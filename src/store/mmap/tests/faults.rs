@@ -17,9 +17,12 @@ fn a_failed_operation_loses_nothing_and_saving_resumes() {
     let (mut failed, mut reported, mut cases) = (BTreeSet::new(), 0, 0);
     for seed in 0..runs(3) {
         let mut driver = Driver::new(seed);
-        (0..STEPS).for_each(|_| drop(driver.step()));
-        let operations = driver.disk.0.lock().operations.clone();
-        for (number, operation) in operations.into_iter().enumerate() {
+        let of_step = |step| {
+            driver.step();
+            let operations = std::mem::take(&mut driver.disk.0.lock().operations);
+            operations.into_iter().enumerate().map(move |operation| (step, operation))
+        };
+        for (step, (number, operation)) in (0..STEPS).flat_map(of_step) {
             let faults: &[_] = match operation {
                 Operation::Read => &[Fault::Refused],
                 Operation::Create | Operation::Write => {
@@ -28,7 +31,7 @@ fn a_failed_operation_loses_nothing_and_saving_resumes() {
                 _ => &[Fault::Refused, Fault::Partial],
             };
             for &fault in faults {
-                reported += usize::from(run(seed, number, fault) > 0);
+                reported += usize::from(run(seed, step, number, fault) > 0);
                 cases += 1;
             }
             failed.insert(operation);
@@ -39,16 +42,17 @@ fn a_failed_operation_loses_nothing_and_saving_resumes() {
     assert!(reported > cases / 3);
 }
 
-/// Gives the number of calls that failed.
-fn run(seed: u64, number: usize, fault: Fault) -> usize {
-    let (mut driver, mut rng) = (Driver::new(seed), Rng::with_seed(number as u64));
-    driver.disk.0.lock().fault = Some((number, fault));
-    while driver.disk.0.lock().operations.len() <= number {
-        driver.step();
-    }
+/// Fails operation `number` of a step, and gives the number of calls that failed.
+fn run(seed: u64, step: usize, number: usize, fault: Fault) -> usize {
+    let mut driver = Driver::after(seed, step);
+    let place = driver.disk.0.lock().operations.len() + number;
+    driver.disk.0.lock().fault = Some((place, fault));
+    driver.step();
+    assert!(driver.disk.0.lock().operations.len() > place, "the step has gone another way");
+    let mut rng = Rng::with_seed((step << 16 | number) as u64);
     // What follows the fault differs from case to case: a save, a kill, a close.
     driver.rng = rng.fork();
-    let context = || format!("seed {seed}, {fault:?} at operation {number}");
+    let context = || format!("seed {seed}, {fault:?} at operation {number} of step {step}");
     for _ in 0..STEPS_AFTER {
         driver.moment().check_power_loss(&mut rng, &context);
         let moments = driver.step();

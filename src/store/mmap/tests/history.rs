@@ -126,9 +126,13 @@ struct View {
 }
 
 fn colors(store: &MmapStore) -> BTreeMap<PixelPos, Rgb> {
-    let chunk =
-        |pos: PixelPos| store.region(pos.chunk().region()).unwrap().decode(pos.chunk().index());
-    pixels().map(|pos| (pos, chunk(pos).pixel(pos.index()))).collect()
+    let mut regions = BTreeMap::new();
+    let mut color = |pos: PixelPos| {
+        let region = regions.entry(pos.chunk().region());
+        let region = region.or_insert_with_key(|&region| store.region(region).unwrap());
+        region.decode(pos.chunk().index()).pixel(pos.index())
+    };
+    pixels().map(|pos| (pos, color(pos))).collect()
 }
 
 /// It checks that each pixel's entries lead one to the next, and the last to the pixel.
