@@ -42,7 +42,8 @@ impl<'a> Map<'a> {
         self.hooks.add(hook);
     }
 
-    /// A tile's 256 x 256 pixels, row by row, three bytes each.
+    /// A tile's 256 x 256 pixels as RGB, row by row from the top. Where nothing is drawn, they are
+    /// the background.
     ///
     /// # Errors
     /// If a region in it cannot be read, or hooks cover too much of it.
@@ -54,8 +55,8 @@ impl<'a> Map<'a> {
         }
     }
 
-    /// The smallest rectangle around the saved pixels that are not shown as background. This lists
-    /// the world, and loads its outermost regions.
+    /// The smallest rectangle around the saved pixels that are not shown as background, or `None`
+    /// if there are none. This lists the world, and loads its outermost regions.
     ///
     /// # Errors
     /// If those cannot be read.

@@ -8,6 +8,20 @@ use super::StoreError;
 ///
 /// A name has 1 to 64 bytes. Names and values together have at most 4 MiB. Names that start with
 /// `chunkwire.` are this crate's.
+///
+/// This is a copy: a change reaches the world only when all of it is saved.
+///
+/// ```
+/// use chunkwire::store::MemoryStore;
+/// use chunkwire::{RegionStore, Rgb};
+///
+/// let store = MemoryStore::new(Rgb::WHITE);
+/// let mut metadata = store.metadata()?;
+/// metadata.set("owner", "Alice")?;
+/// store.save_metadata(&metadata)?;
+/// assert_eq!(store.metadata()?.get("owner"), Some(&b"Alice"[..]));
+/// # Ok::<(), chunkwire::store::StoreError>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Metadata(BTreeMap<Box<str>, Bytes>);
 
@@ -37,7 +51,8 @@ impl Metadata {
     /// Sets a value.
     ///
     /// # Errors
-    /// If the name or the whole would pass its limit. Nothing has changed then.
+    /// [`Invalid`](super::StoreErrorKind::Invalid), if the name or the whole would pass its limit.
+    /// Nothing has changed then.
     pub fn set(&mut self, name: &str, value: impl Into<Bytes>) -> Result<(), StoreError> {
         if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
             let length = name.len();

@@ -51,6 +51,9 @@ pub type Loaded<T> = Result<Option<T>, StoreError>;
 /// [`LodTile::to_record`] under its position, and for settings [`Metadata::to_record`]. Keep a
 /// second writer out. Report faults that may pass as [`StoreErrorKind::Io`]: any other kind from a
 /// save stops the world's edits for good.
+///
+/// A store that wraps another must pass on `close`, `is_new`, `metadata`, `save_metadata`, `history`
+/// and `overview` too, or it does without them.
 pub trait RegionStore: Send + Sync {
     /// The colour of what nobody has drawn. It never changes.
     fn background(&self) -> Rgb;

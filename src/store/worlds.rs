@@ -22,6 +22,10 @@ use crate::canvas::{Rgb, WorldName};
 /// and `a.` are. Then it is `world-` and the name with hyphens for dots. Whatever else lies in the
 /// data folder is ignored and left alone. A folder that cannot be reached, such as a link to a disk
 /// that is not mounted, is an error to every call, and is never taken for absent.
+///
+/// An error for a world that does not exist, or a name that is taken, is
+/// [`Invalid`](super::StoreErrorKind::Invalid). One for a world that a writer has open on a disk is
+/// [`InUse`](super::StoreErrorKind::InUse).
 #[derive(Clone, Debug)]
 pub struct Worlds(Backend);
 
@@ -201,7 +205,7 @@ impl Worlds {
     }
 
     /// Deletes a world for good, even a damaged one. If this is cut off, the world is whole or gone,
-    /// and calling it again frees what is left.
+    /// and calling it again frees what is left, even if it then says that there is no such world.
     ///
     /// Files that are not this crate's [stay](RemoveReport::left). Of a folder behind a link, only
     /// the link goes. On object storage the world's writer is fenced, and some small objects stay
@@ -233,8 +237,8 @@ impl Worlds {
         }
     }
 
-    /// Checks every checksum of a world, and every tile and the history against its pixels. This changes no
-    /// data, and works beside a writer.
+    /// Checks every checksum of a world, and every tile and the history against its pixels. This
+    /// changes no data, and works beside a writer.
     ///
     /// # Errors
     /// If there is no such world, it has a newer format, or it cannot be read. Damage is no error:

@@ -30,7 +30,8 @@ pub(super) trait StoredNodes: Send + Sync {
     fn read(&self, ids: Range<u32>, found: &mut Nodes) -> Result<(), StoreError>;
 }
 
-/// A world from afar, which a [`Map`](crate::map::Map) gets from its store.
+/// A world from afar, which a [`Map`](crate::map::Map) gets from its store. Only this crate's
+/// stores make one, and a store that wraps one of them passes it on.
 #[derive(Clone)]
 pub struct Overview {
     background: Rgb,
