@@ -15,21 +15,23 @@ pub(crate) mod origin;
 pub(crate) mod overview;
 #[cfg_attr(not(feature = "history"), allow(dead_code, unreachable_pub))]
 pub(crate) mod part;
+pub(crate) mod pool;
 mod record;
+mod reports;
 #[cfg(feature = "s3")]
 mod s3;
 mod worlds;
 
 pub use error::{StoreError, StoreErrorKind};
-pub use maintenance::{
-    BackupReport, CompactReport, NewWorld, Progress, RemoveReport, RepairReport, Survey,
-    VerifyReport,
-};
+pub use maintenance::NewWorld;
 pub use memory::MemoryStore;
 pub use metadata::Metadata;
 pub use mmap::MmapStore;
 use origin::Origin;
 pub use overview::Overview;
+pub use reports::{
+    BackupReport, CompactReport, Progress, RemoveReport, RepairReport, Survey, VerifyReport,
+};
 #[cfg(feature = "s3")]
 pub use s3::{S3Config, S3Store};
 pub use worlds::Worlds;
@@ -49,6 +51,9 @@ pub type Loaded<T> = Result<Option<T>, StoreError>;
 /// [`LodTile::to_record`] under its position, and for settings [`Metadata::to_record`]. Keep a
 /// second writer out. Report faults that may pass as [`StoreErrorKind::Io`]: any other kind from a
 /// save stops the world's edits for good.
+///
+/// A store that wraps another must pass on `close`, `is_new`, `metadata`, `save_metadata`, `history`
+/// and `overview` too, or it does without them.
 pub trait RegionStore: Send + Sync {
     /// The colour of what nobody has drawn. It never changes.
     fn background(&self) -> Rgb;

@@ -12,14 +12,14 @@ use crate::geometry::{ChunkMask, RegionPos};
 use crate::store::mmap::{MmapStore, verify};
 use crate::store::{Metadata, RegionStore, RegionUpdate, StoreError, StoreErrorKind};
 
-pub(super) type State = Arc<BTreeMap<RegionPos, (Region, LodTile)>>;
+pub(super) type Picture = Arc<BTreeMap<RegionPos, (Region, LodTile)>>;
 
 pub(super) fn positions() -> [RegionPos; 4] {
     [(0, 0), (1, 0), (-1, 5), (7, 7)].map(|(x, y)| RegionPos::new(x, y).unwrap())
 }
 
 /// Everything that a store shows.
-pub(super) fn read(store: &MmapStore) -> Result<State, StoreError> {
+pub(super) fn read(store: &MmapStore) -> Result<Picture, StoreError> {
     let listed = store.list_regions()?;
     let loaded = store.load_regions(&positions()).into_iter().zip(store.load_tiles(&positions()));
     let mut state = BTreeMap::new();
@@ -50,7 +50,7 @@ pub(super) fn damage(disk: &SimDisk) -> Vec<StoreError> {
 /// The editor's side of a store: what it has drawn, and which of that is not known to be saved.
 #[derive(Default)]
 pub(super) struct Editor {
-    pub(super) state: State,
+    pub(super) state: Picture,
     unsaved: BTreeMap<RegionPos, ChunkMask>,
 }
 
@@ -87,17 +87,19 @@ pub(super) struct Driver {
     store: Option<MmapStore>,
     editor: Editor,
     /// The last save that returned, and each one tried since.
-    allowed: Vec<State>,
+    allowed: Vec<Picture>,
     /// The same for metadata.
     allowed_metadata: Vec<Metadata>,
     /// How many calls have failed.
     pub(super) failures: usize,
+    /// Steps that have been checked before keep no moments, and do not read back what they save.
+    is_replaying: bool,
 }
 
 /// The disk at some moment, and what it may hold if the power fails then.
 pub(super) struct Moment {
     pub(super) media: Media,
-    allowed: Vec<State>,
+    allowed: Vec<Picture>,
     allowed_metadata: Vec<Metadata>,
 }
 
@@ -125,12 +127,28 @@ impl Driver {
         let (disk, editor) = (SimDisk::default(), Editor::default());
         let allowed = vec![editor.state.clone()];
         let (rng, allowed_metadata) = (Rng::with_seed(seed), vec![Metadata::default()]);
-        Self { disk, rng, store: None, editor, allowed, allowed_metadata, failures: 0 }
+        Self {
+            disk,
+            rng,
+            store: None,
+            editor,
+            allowed,
+            allowed_metadata,
+            failures: 0,
+            is_replaying: false,
+        }
+    }
+
+    /// A driver that has taken its first `steps` again.
+    pub(super) fn after(seed: u64, steps: usize) -> Self {
+        let mut driver = Self { is_replaying: true, ..Self::new(seed) };
+        (0..steps).for_each(|_| drop(driver.step()));
+        Self { is_replaying: false, ..driver }
     }
 
     /// Takes a random step, and gives the moments during it. The last is after it.
     pub(super) fn step(&mut self) -> Vec<Moment> {
-        self.disk.0.lock().history = Some(Vec::new());
+        self.disk.0.lock().history = (!self.is_replaying).then(Vec::new);
         let mut rng = self.rng.fork();
         let action = rng.usize(..19);
         let result = match action {
@@ -143,7 +161,7 @@ impl Driver {
             16.. => self.save_metadata(settings(rng.u8(..).saturating_sub(80))),
             _ => self.draw(&mut rng),
         };
-        let history = self.disk.0.lock().history.take().unwrap();
+        let history = self.disk.0.lock().history.take().unwrap_or_default();
         let during = |media| self.moment_of(media);
         let mut moments: Vec<_> = history.into_iter().map(during).collect();
         if action >= 16 && result.is_ok() {
@@ -217,6 +235,9 @@ impl Driver {
         self.allowed.push(self.editor.state.clone());
         let store = self.store.as_ref().unwrap();
         let saved = self.editor.save(store);
+        if self.is_replaying {
+            return saved;
+        }
         // Loads go on whether or not saves fail, unless a read itself is made to fail.
         match read(store) {
             Ok(shown) if saved.is_ok() => {
@@ -241,6 +262,10 @@ impl Driver {
         let metadata = store.metadata().unwrap();
         assert!(self.allowed_metadata.contains(&metadata), "{metadata:?}");
         let others = if metadata.is_empty() { 2 } else { 3 };
-        assert_eq!(files.len(), store.0.snapshot().unwrap().segments.len() + others, "{files:?}");
+        assert_eq!(
+            files.len(),
+            store.0.files.snapshot().unwrap().segments.len() + others,
+            "{files:?}"
+        );
     }
 }
