@@ -50,6 +50,9 @@ use chunkwire::websocket;
 use clap::Parser;
 use tokio::net::TcpListener;
 
+/// How long the close frames may take to go out.
+const FAREWELL_TIME: Duration = Duration::from_secs(2);
+
 #[tokio::main]
 async fn main() -> ExitCode {
     env_logger::init_from_env(
@@ -98,17 +101,24 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
         tokio::spawn(metrics::serve(listener, Arc::clone(&hub), Arc::clone(&tiles)));
     }
     let (proxies, limits) = (args.proxies(), args.limits(shares));
-    let routes = http::Routes { hub: Arc::clone(&hub), site, tiles, proxies, limits };
+    let sockets = tokio::sync::watch::Sender::new(());
+    let routes = http::Routes {
+        hub: Arc::clone(&hub),
+        site,
+        tiles,
+        proxies,
+        limits,
+        sockets: sockets.clone(),
+    };
     tokio::select! {
         () = http::serve(listener, routes) => {}
         () = stop => {}
     }
 
-    // The pauses let in the edits that have already arrived, and let out the close frames.
-    let pause = || tokio::time::sleep(Duration::from_millis(50));
-    pause().await;
+    // The pause lets in the edits that have already arrived.
+    tokio::time::sleep(Duration::from_millis(50)).await;
     let saved = tokio::task::spawn_blocking(move || hub.shutdown()).await?;
-    pause().await;
+    _ = tokio::time::timeout(FAREWELL_TIME, sockets.closed()).await;
     Ok(saved?)
 }
 

@@ -14,7 +14,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 use crate::moderation::TrustedProxies;
 use crate::response::{Response, body};
@@ -41,6 +41,8 @@ pub struct Routes {
     pub tiles: Arc<Tiles>,
     pub proxies: TrustedProxies,
     pub limits: Limits,
+    /// Has a receiver for each open WebSocket.
+    pub sockets: watch::Sender<()>,
 }
 
 pub async fn serve(listener: TcpListener, routes: Routes) {
@@ -95,7 +97,7 @@ pub async fn speak<F>(
 }
 
 async fn connection(stream: TcpStream, routes: Arc<Routes>) -> Option<()> {
-    let Routes { hub, site, tiles, proxies, limits } = &*routes;
+    let Routes { hub, site, tiles, proxies, limits, sockets } = &*routes;
     websocket::tune(&stream);
     let (peer, accepted) = (stream.peer_addr().ok()?, Mutex::new(None));
     let respond = |mut request: Request<Incoming>| async {
@@ -115,6 +117,7 @@ async fn connection(stream: TcpStream, routes: Arc<Routes>) -> Option<()> {
     let (upgrade, visitor) = accepted.into_inner()?;
     let upgrade =
         upgrade.max_message_bytes(limits.message_bytes).ping_interval(limits.ping_interval);
+    let _open = sockets.subscribe();
     upgrade.serve(hub, visitor).await;
     Some(())
 }

@@ -16,12 +16,17 @@ pub async fn serve(listener: TcpListener, hub: Arc<Hub>, tiles: Arc<Tiles>) {
     let connection = |stream| {
         let (hub, tiles) = (Arc::clone(&hub), Arc::clone(&tiles));
         http::speak(stream, Duration::from_secs(10), move |request| {
-            std::future::ready(match request.uri().path() {
-                "/metrics" => {
-                    response::file("text/plain; version=0.0.4; charset=utf-8", render(&hub, &tiles))
+            let (hub, tiles) = (Arc::clone(&hub), Arc::clone(&tiles));
+            async move {
+                if request.uri().path() != "/metrics" {
+                    return response::text(StatusCode::NOT_FOUND, "only /metrics is served here\n");
                 }
-                _ => response::text(StatusCode::NOT_FOUND, "only /metrics is served here\n"),
-            })
+                // The figures wait for each world's lock.
+                match tokio::task::spawn_blocking(move || render(&hub, &tiles)).await {
+                    Ok(text) => response::file("text/plain; version=0.0.4; charset=utf-8", text),
+                    Err(_) => response::empty(StatusCode::INTERNAL_SERVER_ERROR),
+                }
+            }
         })
     };
     http::accept(listener, MAX_CONNECTIONS, connection).await;

@@ -132,15 +132,15 @@ impl Cache {
     /// stays until it is saved.
     #[inline]
     pub(super) fn apply(&mut self, edit: Edit<'_>) -> bool {
-        self.change(edit.chunk(), |region, is_dirty| region.apply(edit, is_dirty))
+        self.change(edit.chunk(), |region| region.apply(edit))
     }
 
     /// Like [`Self::apply`], and returns the colour that the pixel had.
     #[inline]
     pub(super) fn set_pixel(&mut self, pos: PixelPos, color: Rgb) -> Rgb {
         let mut before = color;
-        self.change(pos.chunk(), |region, is_dirty| {
-            before = region.set_pixel(pos, color, is_dirty);
+        self.change(pos.chunk(), |region| {
+            before = region.set_pixel(pos, color);
             before != color
         });
         before
@@ -148,19 +148,19 @@ impl Cache {
 
     /// Has a chunk of a cached region saved again, for the sake of its notes.
     pub(super) fn mark_dirty(&mut self, chunk: ChunkPos) {
-        self.change(chunk, |_, _| true);
+        self.change(chunk, |_| true);
     }
 
     /// Every edit comes through here.
     #[inline]
-    fn change(&mut self, chunk: ChunkPos, change: impl FnOnce(&mut Region, bool) -> bool) -> bool {
+    fn change(&mut self, chunk: ChunkPos, change: impl FnOnce(&mut Region) -> bool) -> bool {
         let pos = chunk.region();
         let entry = self.entries.get_mut(&pos).expect("edits wait for their region");
         let (before, was_unsaved) = (entry.bytes(), entry.is_unsaved());
         let Cached::Region(region) = &mut entry.content else {
             unreachable!("edits wait for their region")
         };
-        if !change(region, entry.dirty.contains(chunk.index())) {
+        if !change(region) {
             return false;
         }
         if entry.dirty.is_empty() {
@@ -224,12 +224,6 @@ impl Cache {
         for (pos, changed) in std::mem::take(&mut self.saving) {
             let entry = self.entries.get_mut(&pos).expect("unsaved regions are not evicted");
             entry.saving = false;
-            let before = entry.bytes();
-            if let Cached::Region(region) = &mut entry.content {
-                region.settle();
-            }
-            self.bytes = self.bytes + entry.bytes() - before;
-            self.unsaved_bytes = self.unsaved_bytes + entry.bytes() - before;
             if !durable {
                 if entry.dirty.is_empty() {
                     self.dirty.push(pos);

@@ -41,7 +41,7 @@ fn covers(hook: &Arc<dyn SendHook<Chunk>>, viewer: ViewerId, region: RegionPos) 
 }
 
 #[derive(Clone)]
-pub(crate) struct Hooks {
+pub(crate) struct ChunkHooks {
     world: WorldName,
     background: Rgb,
     all: Vec<Arc<dyn SendHook<Chunk>>>,
@@ -49,7 +49,7 @@ pub(crate) struct Hooks {
     selected: Vec<Arc<dyn SendHook<Chunk>>>,
 }
 
-impl Hooks {
+impl ChunkHooks {
     pub(crate) fn new(world: WorldName, background: Rgb) -> Self {
         Self { world, background, all: Vec::new(), selected: Vec::new() }
     }

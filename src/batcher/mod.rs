@@ -93,7 +93,7 @@ pub struct Batcher {
     audience: audience::Audience,
     stamps: stamps::Stamps,
     saves: saves::Saves,
-    hooks: hooks::Hooks,
+    hooks: hooks::ChunkHooks,
     events: VecDeque<Event>,
     counters: Stats,
     sweep_at: Option<Instant>,
@@ -117,7 +117,7 @@ impl Batcher {
             audience: audience::Audience::default(),
             stamps: stamps::Stamps::default(),
             saves: saves::Saves::default(),
-            hooks: hooks::Hooks::new(world, background),
+            hooks: hooks::ChunkHooks::new(world, background),
             events: VecDeque::new(),
             counters: Stats::default(),
             sweep_at: None,
@@ -140,7 +140,7 @@ impl Batcher {
         self.hooks.add(hook);
     }
 
-    pub(crate) fn hooks(&self) -> &hooks::Hooks {
+    pub(crate) fn hooks(&self) -> &hooks::ChunkHooks {
         &self.hooks
     }
 

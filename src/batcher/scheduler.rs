@@ -2,7 +2,7 @@
 
 use super::cache::Cache;
 use super::edit_queue::EditQueue;
-use super::hooks::Hooks;
+use super::hooks::ChunkHooks;
 use super::loads::{Load, LoadKind, Loads};
 use super::reads::Reads;
 use super::viewers::Viewers;
@@ -24,7 +24,7 @@ pub(super) struct Demand<'a> {
     pub(super) queued: &'a mut EditQueue,
     pub(super) reads: &'a mut Reads,
     pub(super) cache: &'a Cache,
-    pub(super) hooks: &'a Hooks,
+    pub(super) hooks: &'a ChunkHooks,
 }
 
 impl Scheduler {

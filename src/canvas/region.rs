@@ -67,24 +67,13 @@ impl Region {
     }
 
     #[inline]
-    fn draft(&self, index: u8) -> Option<&Chunk> {
-        self.edited(index)?.decoded()
-    }
-
-    /// Like decoding [`Self::chunk`], but a draft is not encoded for that.
-    #[inline]
     pub(crate) fn decode(&self, index: u8) -> Chunk {
-        self.draft(index).map_or_else(|| self.chunk(index).decode(), Chunk::clone)
+        self.chunk(index).decode()
     }
 
     #[inline]
     pub(crate) fn is_protected(&self, index: u8) -> bool {
-        self.draft(index).map_or_else(|| self.chunk(index).is_protected(), Chunk::is_protected)
-    }
-
-    #[inline]
-    fn overlay_mut(&mut self) -> &mut Overlay {
-        Arc::make_mut(self.overlay.get_or_insert_default())
+        self.chunk(index).is_protected()
     }
 
     /// Replaces the chunk at `chunk.pos()`.
@@ -93,29 +82,29 @@ impl Region {
     /// If that position lies in another region.
     pub fn set_chunk(&mut self, chunk: &Chunk) {
         assert_eq!(chunk.pos().region(), self.pos, "the chunk belongs to another region");
-        self.overlay_mut().set(chunk.pos().index(), Edited::encoded(chunk));
+        let overlay = Arc::make_mut(self.overlay.get_or_insert_default());
+        overlay.set(chunk.pos().index(), Edited::new(chunk));
         self.tidy();
     }
 
-    /// Applies an edit of one of its chunks, and returns whether that changed anything. `busy` says
-    /// that the chunk is likely to get more pixels before it is saved.
+    /// Applies an edit of one of its chunks, and returns whether that changed anything.
     #[inline]
-    pub(crate) fn apply(&mut self, edit: Edit<'_>, busy: bool) -> bool {
-        let index = edit.chunk().index();
-        let mut chunk = match edit {
-            Edit::SetPixel(pos, color) => return self.set_pixel(pos, color, busy) != color,
-            Edit::Paste(pos, pixels) => Chunk::new(pos, *pixels),
-            Edit::Erase(pos, color) => Chunk::filled(pos, color),
-            Edit::Protect(..) => self.decode(index),
+    pub(crate) fn apply(&mut self, edit: Edit<'_>) -> bool {
+        let old = self.chunk(edit.chunk().index());
+        let (pixels, protected) = match edit {
+            Edit::SetPixel(pos, color) => return self.set_pixel(pos, color) != color,
+            Edit::Paste(_, pixels) => (Some(*pixels), old.is_protected()),
+            Edit::Erase(_, color) => (Some(color.fill()), old.is_protected()),
+            Edit::Protect(_, protected) => (None, protected),
         };
-        let old = self.decode(index);
-        chunk.set_protected(if let Edit::Protect(_, protected) = edit {
-            protected
-        } else {
-            old.is_protected()
-        });
-        let changed = chunk != old;
+        let mut chunk = old.decode();
+        let pixels = pixels.filter(|pixels| pixels != chunk.pixels());
+        let changed = pixels.is_some() || protected != chunk.is_protected();
+        if let Some(pixels) = pixels {
+            *chunk.pixels_mut() = pixels;
+        }
         if changed {
+            chunk.set_protected(protected);
             self.set_chunk(&chunk);
         }
         changed
@@ -123,34 +112,14 @@ impl Region {
 
     /// Like [`Self::apply`], and returns the colour that the pixel had.
     #[inline]
-    pub(crate) fn set_pixel(&mut self, pos: PixelPos, color: Rgb, busy: bool) -> Rgb {
-        let (index, pixel) = (pos.chunk().index(), pos.index());
-        if let Some(draft) = self.draft(index) {
-            let before = draft.pixel(pixel);
-            if before != color {
-                self.overlay_mut().draft_mut(index).expect("it is a draft").set_pixel(pixel, color);
-            }
-            return before;
-        }
-        let mut chunk = self.chunk(index).decode();
-        let before = chunk.pixel(pixel);
-        if before == color {
-            return before;
-        }
-        chunk.set_pixel(pixel, color);
-        match busy {
-            true => self.overlay_mut().set(index, Edited::draft(chunk)),
-            false => self.set_chunk(&chunk),
+    pub(crate) fn set_pixel(&mut self, pos: PixelPos, color: Rgb) -> Rgb {
+        let mut chunk = self.decode(pos.chunk().index());
+        let before = chunk.pixel(pos.index());
+        if before != color {
+            chunk.set_pixel(pos.index(), color);
+            self.set_chunk(&chunk);
         }
         before
-    }
-
-    /// Gives back the memory of the drafts that a save has encoded.
-    pub(crate) fn settle(&mut self) {
-        if let Some(overlay) = &mut self.overlay {
-            Arc::make_mut(overlay).finish_drafts();
-            self.tidy();
-        }
     }
 
     /// Rebuilds the wire once the overlay rivals it in size, so that each change pays for a
@@ -184,7 +153,7 @@ impl Region {
             None => LodTile::filled(self.background()),
         };
         for index in self.overlay.iter().flat_map(|overlay| overlay.mask().iter()) {
-            self.edited(index).inspect(|edited| tile.set(index, edited.average()));
+            self.edited(index).inspect(|edited| tile.set(index, edited.average));
         }
         tile
     }

@@ -14,7 +14,7 @@ pub use error::MapError;
 pub use position::TilePos;
 use shown::Shown;
 
-use crate::batcher::hooks::Hooks;
+use crate::batcher::hooks::ChunkHooks;
 use crate::canvas::{Chunk, WorldName};
 use crate::geometry::PixelRect;
 use crate::hook::SendHook;
@@ -24,16 +24,16 @@ use crate::store::RegionStore;
 /// block. For a world in a hub, use [`WorldHandle::with_map`](crate::hub::WorldHandle::with_map).
 pub struct Map<'a> {
     store: &'a dyn RegionStore,
-    hooks: Hooks,
+    hooks: ChunkHooks,
 }
 
 impl<'a> Map<'a> {
     /// The map of what `store` has saved. Hooks are told the name `world`.
     pub fn new(world: WorldName, store: &'a dyn RegionStore) -> Self {
-        Self::with_hooks(store, Hooks::new(world, store.background()))
+        Self::with_hooks(store, ChunkHooks::new(world, store.background()))
     }
 
-    pub(crate) fn with_hooks(store: &'a dyn RegionStore, hooks: Hooks) -> Self {
+    pub(crate) fn with_hooks(store: &'a dyn RegionStore, hooks: ChunkHooks) -> Self {
         Self { store, hooks }
     }
 

@@ -1,6 +1,6 @@
 //! A store's regions and tiles, as hooks show them to a visitor without rank.
 
-use crate::batcher::hooks::Hooks;
+use crate::batcher::hooks::ChunkHooks;
 use crate::canvas::{LodTile, Region};
 use crate::geometry::{RegionPos, RegionRect};
 use crate::hook::{Coverage, Route, ViewerId};
@@ -13,11 +13,11 @@ const TILES_A_LOAD: usize = 1024;
 
 pub(super) struct Shown<'a> {
     pub(super) store: &'a dyn RegionStore,
-    hooks: Hooks,
+    hooks: ChunkHooks,
 }
 
 impl<'a> Shown<'a> {
-    pub(super) fn new(store: &'a dyn RegionStore, hooks: Hooks) -> Self {
+    pub(super) fn new(store: &'a dyn RegionStore, hooks: ChunkHooks) -> Self {
         Self { store, hooks }
     }
 

@@ -9,8 +9,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 /// Up to this size, copying the parts together costs less than the kernel takes to gather them.
 const JOINED_BYTES: usize = 1024;
 
-/// Counts the bytes written, and swallows errors in writing. The WebSocket would stop reading at the first error, and lose
-/// the edits that a client sent just before it left. The reader sees the end soon enough.
+/// Counts the bytes written, and swallows errors in writing. The WebSocket would stop reading at the
+/// first error, and lose the edits that a client sent just before it left. The reader sees the end
+/// soon enough.
 pub(super) struct Wire<W> {
     stream: W,
     written: usize,

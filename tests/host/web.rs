@@ -1,8 +1,7 @@
 //! Plain HTTP: the page, `--static` and `/metrics`.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::Stdio;
+use std::io::{Read, Write};
 
 use crate::support::client::Client;
 use crate::support::server::Server;
@@ -24,15 +23,10 @@ pub fn get(port: u16, target: &str) -> (u16, String) {
 
 /// A server, and the port of its metrics.
 pub fn with_metrics(data: &std::path::Path) -> (Server, u16) {
-    let mut command = Server::command(data);
-    let child = command.args(["--metrics-listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn();
-    let mut server = Server { child: child.unwrap(), port: 0 };
-    let mut lines = BufReader::new(server.child.stdout.take().unwrap()).lines();
-    let [port, metrics] = [(); 2].map(|()| {
-        let line = lines.next().unwrap().unwrap();
-        line.trim_end_matches("/metrics").rsplit(':').next().unwrap().parse().unwrap()
-    });
-    server.port = port;
+    let mut server = Server::spawn(Server::command(data).args(["--metrics-listen", "127.0.0.1:0"]));
+    let line = server.read_line();
+    let metrics = line.trim_end().trim_end_matches("/metrics").rsplit(':').next().unwrap();
+    let metrics = metrics.parse().unwrap();
     (server, metrics)
 }
 

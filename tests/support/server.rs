@@ -4,8 +4,11 @@ use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 pub const PASSWORD: &str = "correct horse";
+const DEADLINE: Duration = Duration::from_secs(120);
 
 /// An example's executable.
 pub fn example(name: &str) -> PathBuf {
@@ -52,11 +55,24 @@ impl Server {
     /// Runs any host that prints `listening on ADDRESS` first.
     pub fn spawn(command: &mut Command) -> Self {
         let mut server = Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), port: 0 };
-        let mut line = String::new();
-        BufReader::new(server.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let line = server.read_line();
         assert!(line.starts_with("listening on "), "the server printed {line:?}");
         server.port = line.trim_end().rsplit(':').next().unwrap().parse().unwrap();
         server
+    }
+
+    /// The next line that it prints, or nothing if it has ended.
+    pub fn read_line(&mut self) -> String {
+        let (mut stdout, (sender, receiver)) = (self.child.stdout.take().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut line = String::new();
+            // Without a buffer, so that later lines stay in the pipe.
+            BufReader::with_capacity(1, &mut stdout).read_line(&mut line).unwrap();
+            _ = sender.send((stdout, line));
+        });
+        let (stdout, line) = receiver.recv_timeout(DEADLINE).expect("the server printed nothing");
+        self.child.stdout = Some(stdout);
+        line
     }
 
     pub fn url(&self) -> String {
@@ -72,7 +88,14 @@ impl Server {
     /// Sends SIGTERM and waits.
     pub fn stop(mut self) -> ExitStatus {
         self.signal("TERM");
-        self.child.wait().unwrap()
+        let start = Instant::now();
+        loop {
+            if let Some(status) = self.child.try_wait().unwrap() {
+                return status;
+            }
+            assert!(start.elapsed() < DEADLINE, "the server does not stop");
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::feed::Feed;
 use super::{Focus, Viewer};
 use crate::batcher::BatcherConfig;
 use crate::batcher::announcements::{Announcement, AnnouncementLog, Subject, pixels_message};
-use crate::batcher::hooks::Hooks;
+use crate::batcher::hooks::ChunkHooks;
 use crate::batcher::stamps::Stamps;
 use crate::codec::PixelUpdate;
 use crate::geometry::{ChunkPos, RegionRect};
@@ -23,7 +23,11 @@ impl Viewer {
     /// Takes its next announcement, and returns what to send of it. At the end this returns `None`,
     /// and for one that is hooked entirely, `Some(None)`.
     #[inline]
-    pub(super) fn hear(&mut self, log: &AnnouncementLog, hooks: &Hooks) -> Option<Option<Bytes>> {
+    pub(super) fn hear(
+        &mut self,
+        log: &AnnouncementLog,
+        hooks: &ChunkHooks,
+    ) -> Option<Option<Bytes>> {
         match &mut self.feed {
             Feed::Shared(place) => {
                 let announcement = log.get(*place)?;
@@ -36,7 +40,7 @@ impl Viewer {
 
     /// The part of an announcement that no hook covers. The rest becomes stale marks, so that the
     /// hooks run on the chunks as they are by then.
-    fn forward(&mut self, announcement: &Announcement, hooks: &Hooks) -> Option<Bytes> {
+    fn forward(&mut self, announcement: &Announcement, hooks: &ChunkHooks) -> Option<Bytes> {
         let id = self.id;
         let covered = |pos| hooks.covers(id, pos);
         match announcement.subject() {

@@ -7,7 +7,7 @@ use super::line::Readiness;
 use crate::batcher::announcements::{AnnouncementLog, pixels_message, pixels_per_message};
 use crate::batcher::cache::{Cache, Cached};
 use crate::batcher::edit_queue::EditQueue;
-use crate::batcher::hooks::Hooks;
+use crate::batcher::hooks::ChunkHooks;
 use crate::canvas::Region;
 use crate::codec::server::{
     CHUNK_BATCH, LIST_HEADER_BYTES, LOD_TILES, TILE_BYTES, finish_list, start_list, write_tile,
@@ -22,7 +22,7 @@ const MAX_HOOKED_TILES: usize = 64;
 /// What messages are made from.
 pub(in crate::batcher) struct Sources<'a> {
     pub(in crate::batcher) cache: &'a Cache,
-    pub(in crate::batcher) hooks: &'a mut Hooks,
+    pub(in crate::batcher) hooks: &'a mut ChunkHooks,
     pub(in crate::batcher) queued: &'a EditQueue,
     pub(in crate::batcher) log: &'a AnnouncementLog,
     pub(in crate::batcher) cap: usize,

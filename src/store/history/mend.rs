@@ -10,7 +10,7 @@ use super::state::now;
 use super::timeline::Timeline;
 use crate::canvas::{Region, Rgb};
 use crate::geometry::RegionPos;
-use crate::store::mmap::{if_sound, note};
+use crate::store::error::{if_sound, note};
 use crate::store::origin::{Millis, Note, system_time};
 use crate::store::{RepairReport, StoreError};
 

@@ -9,7 +9,7 @@ use super::fields::unseal;
 use super::head::Head;
 use super::source::{Recent, RowSource};
 use crate::store::StoreError;
-use crate::store::mmap::note;
+use crate::store::error::note;
 use crate::store::origin::{Millis, millis};
 use crate::store::part::{Part, PartKind};
 

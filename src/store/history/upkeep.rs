@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::archive::{self, WHOLE};
 use super::recorder::History;
 use super::selection::{Selection, round_up};
-use crate::store::mmap::note;
+use crate::store::error::note;
 use crate::store::origin::Millis;
 use crate::store::part::Part;
 use crate::store::{Progress, StoreError};

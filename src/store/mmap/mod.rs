@@ -35,8 +35,3 @@ mod writer;
 pub(super) use disk::{At, check_links};
 pub(super) use source::CopySource;
 pub use store::MmapStore;
-
-#[cfg(any(feature = "history", feature = "s3"))]
-pub(super) use super::error::if_sound;
-#[cfg(feature = "history")]
-pub(super) use super::error::note;

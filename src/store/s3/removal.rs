@@ -14,8 +14,8 @@ use super::staging::Staging;
 use super::store::S3Store;
 use super::writer::Writer;
 use crate::canvas::WorldName;
+use crate::store::error::if_sound;
 use crate::store::maintenance::Staged;
-use crate::store::mmap::if_sound;
 use crate::store::{RegionStore, RemoveReport, StoreError};
 
 impl Bucket {
