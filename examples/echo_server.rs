@@ -77,7 +77,8 @@ async fn run(args: args::Args) -> anyhow::Result<()> {
     let listener = bind(&args.listen).await?;
     let worlds = data::open(args.data.as_deref())?;
 
-    let config = args.hub_config(shares).on_event(hide::handler(args.hide.clone()));
+    let config = args.hub_config(shares, data::is_folder(&worlds));
+    let config = config.on_event(hide::handler(args.hide.clone()));
     let config = args.moderation()?.install(config);
     let (serves, known) = (args.serves(), worlds.clone());
     let exists = Box::new(move |name| Ok(serves(name) && known.contains(name)?));

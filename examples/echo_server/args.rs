@@ -140,13 +140,14 @@ impl Args {
         move |name| (only.is_empty() || only.contains(&name)) && !except.contains(&name)
     }
 
-    pub fn hub_config(&self, shares: Shares) -> HubConfig {
+    pub fn hub_config(&self, shares: Shares, is_folder: bool) -> HubConfig {
         let session = SessionConfig::default()
             .codec(Codec::default().join_guard(self.join_guard))
             .admin_password(&password("CHUNKWIRE_ADMIN_PASSWORD"))
             .max_failed_logins(self.max_failed_logins);
         let batcher = BatcherConfig::default()
             .nearby(self.nearby)
+            .regions_per_job(if is_folder { 8 } else { 16 })
             .cache(CacheBudget::new(self.cache_mb.saturating_mul(1 << 20)))
             .max_unsaved_bytes(self.max_unsaved_mb.saturating_mul(1 << 20));
         HubConfig::default()

@@ -15,7 +15,7 @@ pub fn open(data: Option<&OsStr>) -> anyhow::Result<Worlds> {
     let location = Path::new(data.unwrap_or("chunkwire-data".as_ref()));
     let worlds = Worlds::open(location)?;
     let has_main = worlds.contains("main".parse()?)?;
-    let (survey, is_folder) = (worlds.survey()?, !worlds.to_string().starts_with("s3://"));
+    let (survey, is_folder) = (worlds.survey()?, is_folder(&worlds));
     let place = match is_folder {
         true => std::path::absolute(location)?.display().to_string(),
         false => worlds.to_string(),
@@ -41,6 +41,10 @@ pub fn open(data: Option<&OsStr>) -> anyhow::Result<Worlds> {
         Ok(()) => {}
     }
     Ok(worlds)
+}
+
+pub fn is_folder(worlds: &Worlds) -> bool {
+    !worlds.to_string().starts_with("s3://")
 }
 
 /// Opens a world to serve. One that has history goes on recording even without `--history`.

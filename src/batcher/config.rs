@@ -9,6 +9,8 @@ pub(crate) const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// At 12 bytes each, most of what a viewer may cost.
 pub(super) const MAX_HELD_REGIONS: usize = 3_584;
 
+pub(super) const MAX_REGIONS_PER_JOB: usize = 16;
+
 /// A [`Batcher`](super::Batcher)'s limits and delays. A value that could not work, such as a limit
 /// of 0, is moved to the nearest one that does.
 #[derive(Clone, Debug)]
@@ -16,6 +18,7 @@ pub struct BatcherConfig {
     pub(crate) cache: CacheBudget,
     pub(super) max_message_bytes: usize,
     pub(super) window_bytes: usize,
+    pub(super) regions_per_job: usize,
     pub(super) max_wanted_regions: usize,
     pub(super) max_queued_bytes: usize,
     pub(super) max_stale_chunks: usize,
@@ -37,6 +40,7 @@ impl Default for BatcherConfig {
             cache: CacheBudget::new(256 << 20),
             max_message_bytes: MAX_BATCH_MESSAGE_BYTES,
             window_bytes: 256 << 10,
+            regions_per_job: MAX_REGIONS_PER_JOB,
             max_wanted_regions: 4_096,
             max_queued_bytes: 4 << 20,
             max_stale_chunks: 65_536,
@@ -96,6 +100,14 @@ impl BatcherConfig {
     #[must_use]
     pub fn window_bytes(self, bytes: usize) -> Self {
         Self { window_bytes: bytes.max(1), ..self }
+    }
+
+    /// The regions that one job loads, from 1 to the default of 16. A viewer has two jobs at a time.
+    /// On a local disk, 8 shares a screenful between two threads, and so shortens a cold view. Keep
+    /// the default where each job costs round trips, as on object storage.
+    #[must_use]
+    pub fn regions_per_job(self, regions: usize) -> Self {
+        Self { regions_per_job: regions.clamp(1, MAX_REGIONS_PER_JOB), ..self }
     }
 
     /// The regions of which one viewer may await chunks or tiles, at about 120 bytes each. A

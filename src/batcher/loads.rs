@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::config::MAX_REGIONS_PER_JOB;
 use super::job::JobId;
 use super::{Job, JobKind, Map, backoff};
 use crate::geometry::RegionPos;
@@ -16,9 +17,9 @@ pub(super) enum LoadKind {
 }
 
 impl LoadKind {
-    pub(super) fn per_job(self) -> usize {
+    pub(super) fn most_per_job(self) -> usize {
         match self {
-            Self::Pixels => 16,
+            Self::Pixels => MAX_REGIONS_PER_JOB,
             Self::Tile => 1024,
         }
     }
@@ -27,6 +28,7 @@ impl LoadKind {
 pub(super) struct Load {
     kind: LoadKind,
     positions: Vec<RegionPos>,
+    limit: usize,
     /// Stays the same over retries.
     ticket: u64,
     /// The viewer whose turn it took.
@@ -49,7 +51,7 @@ impl Load {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.len() < self.kind.per_job()
+        self.len() < self.limit
     }
 }
 
@@ -65,6 +67,7 @@ pub(super) struct Landing<T> {
 
 #[derive(Default)]
 pub(super) struct Loads {
+    regions_per_job: usize,
     /// The ticket of the load that is to bring each thing. A result without it is out of date.
     tickets: Map<(LoadKind, RegionPos), u64>,
     next_ticket: u64,
@@ -74,6 +77,10 @@ pub(super) struct Loads {
 }
 
 impl Loads {
+    pub(super) fn new(regions_per_job: usize) -> Self {
+        Self { regions_per_job, ..Self::default() }
+    }
+
     pub(super) fn deadline(&self) -> Option<Instant> {
         self.backing_off.iter().map(|&(at, _)| at).min()
     }
@@ -94,7 +101,9 @@ impl Loads {
     pub(super) fn begin(&mut self, kind: LoadKind, sponsor: Option<ViewerId>) -> Load {
         self.next_ticket += 1;
         let (positions, ticket) = (Vec::new(), self.next_ticket);
-        Load { kind, positions, ticket, sponsor, failures: 0, failing_since: None }
+        let limit =
+            if kind == LoadKind::Pixels { self.regions_per_job } else { kind.most_per_job() };
+        Load { kind, positions, limit, ticket, sponsor, failures: 0, failing_since: None }
     }
 
     /// Adds `pos` to `load`, unless another load is bringing it.

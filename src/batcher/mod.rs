@@ -106,7 +106,7 @@ impl Batcher {
             background,
             viewers: viewers::Viewers::default(),
             cache: cache::Cache::new(config.cache.clone()),
-            loads: loads::Loads::default(),
+            loads: loads::Loads::new(config.regions_per_job),
             scheduler: scheduler::Scheduler::default(),
             queued: edit_queue::EditQueue::default(),
             reads: reads::Reads::default(),

@@ -21,13 +21,13 @@ pub(super) struct Cursors {
 enum Reach {
     /// All see all. These have missed moves, being new or slow, and need everybody's cursor.
     Everybody(BTreeSet<ViewerId>),
-    Nearby(Crowd),
+    Nearby(Box<Crowd>),
 }
 
 impl Cursors {
     pub(super) fn new(batcher: &Batcher) -> Self {
         let reach = match batcher.is_nearby() {
-            true => Reach::Nearby(Crowd::default()),
+            true => Reach::Nearby(Box::default()),
             false => Reach::Everybody(BTreeSet::new()),
         };
         Self { movers: Vec::new(), departures: Vec::new(), reach }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chunkwire::batcher::{CloseReason, Event, JobKind, Refusal};
+use chunkwire::batcher::{BatcherConfig, CloseReason, Event, Job, JobKind, Refusal};
 use chunkwire::store::{StoreError, StoreErrorKind};
 use chunkwire::{ChunkRect, Edit, Region, Rgb};
 
@@ -99,5 +99,21 @@ fn results_that_do_not_match_their_job_are_never_served() {
         rig.batcher.handle_completion(completion, rig.now);
         assert!(matches!(rig.events()[..], [Event::LoadFailed { .. }, Event::Close { .. }]));
         assert!(rig.batcher.poll_transmit(rig.now).is_none());
+    }
+}
+
+#[test]
+fn a_view_is_loaded_in_jobs_of_the_chosen_size() {
+    for (chosen, sizes) in [(0, &[1, 1][..]), (8, &[8, 8]), (16, &[16]), (99, &[16])] {
+        let mut rig = Rig::new(BatcherConfig::default().regions_per_job(chosen));
+        rig.ask(ANN, ChunkRect::new(0, 0, 64, 64).unwrap());
+        let jobs: Vec<_> = std::iter::from_fn(|| rig.batcher.poll_job()).collect();
+        let size = |job: &Job| match job.kind() {
+            JobKind::LoadRegions(regions) => regions.len(),
+            other => panic!("{other:?}"),
+        };
+        assert_eq!(jobs.iter().map(size).collect::<Vec<_>>(), sizes);
+        jobs.into_iter().for_each(|job| rig.run(job));
+        assert_eq!(rig.settle()[0].chunks().len(), 4096);
     }
 }

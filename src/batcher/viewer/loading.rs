@@ -6,7 +6,7 @@ use crate::batcher::cache::Cache;
 use crate::batcher::loads::{Load, LoadKind, Loads};
 use crate::geometry::{ChunkMask, RegionPos};
 
-/// Loading further ahead of a viewer's socket than this many jobs would only churn the cache.
+/// Loading further ahead of a viewer's socket than this many full jobs would only churn the cache.
 const JOBS_AHEAD: usize = 2;
 
 impl Viewer {
@@ -91,7 +91,7 @@ fn fill<T: Copy + Default>(
     belong: impl Fn(RegionPos) -> bool,
 ) {
     while load.has_room()
-        && line.ready_len() < JOBS_AHEAD * load.kind().per_job()
+        && line.ready_len() < JOBS_AHEAD * load.kind().most_per_job()
         && let Some(pos) = line.first(Readiness::Cold).filter(|&pos| belong(pos))
     {
         line.set_stage(pos, Readiness::Loading);

@@ -85,6 +85,7 @@ impl Simulation {
             .max_queued_edits(limits.queued_edits)
             .max_wanted_regions(pick(&[1, 4, 4096]))
             .nearby(limits.nearby)
+            .regions_per_job([16, 16, 8, 2, 1][seed as usize % 5])
             .max_held_regions(if seed % 16 < 2 { 3 } else { 3584 })
             .max_queued_bytes(pick(&[1, 1 << 20]))
             .max_stale_chunks(pick(&[6, 65_536, 65_536]))
