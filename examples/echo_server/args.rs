@@ -50,7 +50,7 @@ pub struct Args {
     /// The number that ends a client's join packet
     #[arg(long, value_name = "N", default_value_t = 25565)]
     join_guard: u16,
-    /// Threads for loading, and as many each for saving and for opening worlds
+    /// Threads for loading, and as many each for saving, opening worlds, ticks, slow commands and history
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(1, 1024))]
     threads: usize,
 

@@ -100,7 +100,8 @@ pub struct Batcher {
 }
 
 impl Batcher {
-    /// A world with no viewers. `background` must be that of the world's store.
+    /// A world with no viewers. `background` must be that of the world's store. Nothing else may
+    /// change that store's pixels while the Batcher lives, since it saves from its cache.
     pub fn new(world: WorldName, background: Rgb, config: BatcherConfig) -> Self {
         Self {
             background,

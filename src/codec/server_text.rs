@@ -100,12 +100,6 @@ impl PasswordType {
 }
 
 impl ServerText<'_> {
-    /// Whether a client with [`ChatFormat::Plain`] can be told of it. If not, it encodes to nothing
-    /// in that format, and no message should be sent.
-    pub fn has_plain_form(&self) -> bool {
-        !matches!(self, Self::Action { message: None, .. } | Self::Other(_))
-    }
-
     fn plain(&self) -> Cow<'_, str> {
         match self {
             Self::Info(message) | Self::Error(message) => Cow::Borrowed(message),
@@ -232,8 +226,8 @@ impl Codec {
         })
     }
 
-    /// Appends a server's text message. That is nothing if the format is plain and the text
-    /// [has no such form](ServerText::has_plain_form).
+    /// Appends a server's text message. In the plain format that is nothing for `Other`, and for an
+    /// `Action` without a message. Send no message then.
     pub fn encode_server_text(&self, text: &ServerText<'_>, format: ChatFormat, out: &mut String) {
         out.push_str(&match format {
             ChatFormat::Plain => text.plain(),

@@ -231,7 +231,7 @@ impl WorldHandle {
         Ok(flushed.await.ok_or(WorldError::Closed)??)
     }
 
-    /// The world's metadata, as last saved.
+    /// The world's metadata, as last saved. It may still answer once the world has closed.
     ///
     /// # Errors
     /// If the store cannot read it, or keeps none.

@@ -88,7 +88,7 @@ impl Moderation {
         Self(ModeratedServer { new_worlds, ..self.0 })
     }
 
-    /// Adds a command, in place of any other of its name.
+    /// Adds a command, in place of any other of its name, whose aliases go with it.
     #[must_use]
     pub fn command(mut self, command: Command) -> Self {
         self.0.commands.retain(|other| other.name() != command.name());

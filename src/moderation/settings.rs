@@ -13,6 +13,9 @@ use super::world_bans::{Ban, MAX_REASON_BYTES, WorldBans};
 const MAX_MOTD_BYTES: usize = 16 << 10;
 
 /// What moderation keeps with a world, for programs that set one up while no hub serves it.
+///
+/// Saving them replaces all of a world's settings, passwords and bans. To change one, start from
+/// [`read`](Self::read).
 #[derive(Clone, Debug, Default)]
 pub struct WorldSettings {
     pub(super) restricted: bool,
@@ -49,8 +52,9 @@ impl WorldSettings {
     /// Adds a ban of the Node server's, which knows an address only by a 12-character `id`, made with
     /// its `concealmentSalt`. All such bans of a world must have the same salt.
     ///
-    /// # Errors
-    /// If the world has 10,000 bans already.
+    /// It fails if the world has 10,000 bans already. This is for `import-node`, and is not part of
+    /// the API.
+    #[doc(hidden)]
     pub fn add_node_ban(
         &mut self,
         id: &str,
@@ -72,8 +76,11 @@ impl WorldSettings {
         (!object.is_empty()).then(|| Value::Object(object).to_string().into())
     }
 
-    /// What is not understood is an error, since it may be a lock.
-    pub(super) fn read(metadata: &Metadata) -> Result<Self, String> {
+    /// Those in a world's metadata, or the defaults if it has none.
+    ///
+    /// # Errors
+    /// If anything in them is not understood, since it may be a lock.
+    pub fn read(metadata: &Metadata) -> Result<Self, String> {
         let mut settings = Self::default();
         let Some(bytes) = metadata.get(Self::NAME) else { return Ok(settings) };
         let Ok(Value::Object(object)) = serde_json::from_slice(bytes) else {

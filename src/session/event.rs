@@ -29,7 +29,7 @@ pub enum RoomEvent {
         /// What the host had said of it.
         visitor: Visitor,
     },
-    /// A player's rank has changed.
+    /// A player's rank has changed. It also follows `Joined` for one whose rank is not user.
     #[non_exhaustive]
     RankChanged {
         /// Whose.

@@ -55,7 +55,11 @@ fn a_vandal_is_found_rolled_back_and_let_back_in() {
         folder.ok("rollback data main --author vandal --preview"),
         "preview: would void 2 edits and change 1 pixel\n"
     );
-    folder.fails("rollback data main", &["selection is empty"]);
+    for nothing in ["rollback data main", "rollback data main --preview"] {
+        let output = folder.run(nothing);
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("--author"));
+    }
     folder.fails("rollback data main --undo 1", &["no rollback 1"]);
     folder.fails("rollback data main --since 1h --until 2h", &["is after --until"]);
     folder.fails("rollback data mian --since 1h", &["no world `mian`"]);

@@ -75,7 +75,6 @@ fn each_is_written_and_read_byte_for_byte() {
             codec.encode_server_text(&text, format, &mut out);
             assert_eq!(out, format!("before{}", expected.unwrap_or_default()));
         }
-        assert_eq!(text.has_plain_form(), plain.is_some());
         assert_eq!(codec.decode_server_text(json, ChatFormat::Json), Ok(text));
     }
 }

@@ -1,6 +1,7 @@
 //! `/who`, `/rollback` and `/unrollback`, in the real `echo_server`.
 
-use chunkwire::{Edit, PixelPos, Rgb};
+use chunkwire::store::{RegionUpdate, Worlds};
+use chunkwire::{Chunk, ChunkPos, Edit, PixelPos, Rgb};
 
 use crate::rig::Rig;
 use crate::serving::forwarded;
@@ -98,4 +99,26 @@ fn only_moderators_may_ask_and_a_store_without_history_says_so() {
         rig.staff(chunkwire::codec::Rank::Moderator)
             .expect(line, "History: this store keeps no history.");
     }
+}
+
+#[test]
+fn a_number_that_is_a_player_and_an_author_is_not_guessed_at() {
+    let data = tempfile::tempdir().unwrap();
+    let worlds = Worlds::open(data.path()).unwrap();
+    let store = worlds.writer("main".parse().unwrap(), Rgb::WHITE).unwrap();
+    store.history().unwrap().keep(None).unwrap();
+    let chunk = Chunk::filled(ChunkPos::new(9, 9).unwrap(), Rgb([0; 3]));
+    let mut region = store.region(chunk.pos().region()).unwrap();
+    region.set_chunk(&chunk);
+    store.save(&[RegionUpdate::from(region).by("1")]).unwrap();
+    drop(store);
+
+    let server = Server::spawn(Server::command(data.path()).args(["--trusted-proxy", "127.0.0.1"]));
+    let _player_1 = vandal(&server, "192.0.2.9", 5);
+    let admin = &mut Client::admin(server.port, "main");
+    assert!(ask(admin, "/rollback 1 10m").contains("1 is a player and also an author"));
+    assert_eq!(
+        ask(admin, "/rollback \"1\" 10m preview"),
+        "Preview: would void 256 edits and change 256 pixels."
+    );
 }

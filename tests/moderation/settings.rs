@@ -43,6 +43,9 @@ fn settings_apply_at_once_outlast_a_restart_and_leave_nothing_when_reset() {
     );
     let mut admin = rig.staff(Rank::Admin);
     assert_eq!(admin.say("/getprop maxplayers"), "maxPlayers: 1");
+    let stored = rig.store("main").metadata().unwrap();
+    let read = WorldSettings::read(&stored).unwrap().to_bytes().unwrap();
+    assert_eq!(read[..], stored.get(WorldSettings::NAME).unwrap()[..]);
     WorldSettings::PROPERTIES.iter().for_each(|name| _ = admin.say(&format!("/resetprop {name}")));
     assert_eq!(quotas(&mut user), [(5, 7), (9, 0)]);
     assert!(rig.store("main").metadata().unwrap().is_empty());

@@ -140,7 +140,9 @@ export class Inspector {
   }
 
   get #command() {
-    return `/rollback ${this.#author} ${this.#span.value.replace(/\s/g, "")}`;
+    // A bare number would mean a player.
+    const author = this.#author?.replace(/^\d{1,9}$/, '"$&"');
+    return `/rollback ${author} ${this.#span.value.replace(/\s/g, "")}`;
   }
 
   #preview() {

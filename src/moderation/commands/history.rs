@@ -62,28 +62,38 @@ pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResul
     };
     let (who, time) = last_word(rest).ok_or_else(|| refusal(call.usage()))?;
     let since = parse_time(time, Some(SystemTime::now())).map_err(refusal)?;
-    let (author, absent_player) = match who.parse().map(|id| (id, room.player(ViewerId(id)))) {
-        Ok((id, Some(_))) => {
-            let author = call.target(room, who).map_err(refusal)?.visitor().author.as_deref();
-            (author, Some(id).filter(|_| author.is_none()))
-        }
-        Ok((id, None)) => (Some(who), Some(id)),
-        Err(_) => (Some(if who == "(unknown)" { "" } else { who }), None),
+    let player = who.parse().ok().filter(|&id| room.player(ViewerId(id)).is_some());
+    let author = match player {
+        Some(_) => call.target(room, who).map_err(refusal)?.visitor().author.as_deref(),
+        None if who == "(unknown)" => Some(""),
+        None => Some(unquoted_number(who).unwrap_or(who)),
     };
-    let (is_named, selection) =
-        (author.is_some(), Selection::default().author(author.unwrap_or("")));
+    let number = who.parse::<u32>().ok().filter(|_| player.is_none() || author != Some(who));
+    let (is_named, namesake, selection) = (
+        author.is_some(),
+        Selection::default().author(who),
+        Selection::default().author(author.unwrap_or("")),
+    );
     let work = async move |world: WorldHandle| {
         // This comes first, so that a world without history says so. A number may be a name too.
-        if let Some(id) = absent_player {
-            let own = selection.clone();
-            let first =
-                world.history(move |past| past.entries(&own).next_back().transpose()).await?;
-            if !is_named {
-                return Ok(Err(format!("player {id} has no name as an author")));
-            } else if first.is_none() {
-                return Ok(Err(format!(
-                    "there is no player {id} in this world; /who names authors"
-                )));
+        if let Some(id) = number {
+            let last =
+                world.history(move |past| past.entries(&namesake).next_back().transpose()).await?;
+            let fault = match (player, last) {
+                (Some(_), Some(_)) => Some(format!(
+                    "{id} is a player and also an author: write \"{id}\" for the author, or the \
+                     name that /who gives for the player"
+                )),
+                (Some(_), None) => {
+                    (!is_named).then(|| format!("player {id} has no name as an author"))
+                }
+                (None, None) => {
+                    Some(format!("there is no player {id} in this world; /who names authors"))
+                }
+                (None, Some(_)) => None,
+            };
+            if let Some(fault) = fault {
+                return Ok(Err(fault));
             }
         }
         let selection = selection.since(since);
@@ -109,6 +119,10 @@ pub(super) fn unrollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandRes
     answer(room, call.viewer, work, move |_, undone| {
         vec![format!("Rollback {number} is undone: changed {} pixels.", undone.effect.pixels)]
     })
+}
+
+fn unquoted_number(word: &str) -> Option<&str> {
+    word.strip_prefix('"')?.strip_suffix('"').filter(|inner| inner.parse::<u32>().is_ok())
 }
 
 fn last_word(text: &str) -> Option<(&str, &str)> {

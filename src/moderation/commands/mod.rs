@@ -34,7 +34,7 @@ pub(super) fn all() -> Vec<Command> {
         Command::new("resetprop", Admin, "<prop>", "Gives a property of this world its default.", properties::resetprop),
         Command::new("wbanid", Moderator, "[ip] <id> [time] [reason]", "Bans a player's address from this world, for a time such as 15m, 4d or -1 (for ever).", bans::wbanid),
         Command::new("wbanlist", Moderator, "[ip] [after]", "Lists this world's bans, ten at a time.", bans::wbanlist),
-        Command::new("wunban", Moderator, "ip <ban>", "Lifts a ban that /wbanlist shows.", bans::wunban),
+        Command::new("wunban", Moderator, "[ip] <ban>", "Lifts a ban that /wbanlist shows.", bans::wunban),
         Command::new("who", Moderator, "<x> <y>", "Lists a pixel's last edits.", history::who),
         Command::new("rollback", Moderator, "<id|author> <time> [preview]", "Voids somebody's edits of the last while, such as 10m or 1d12h, or only counts them.", history::rollback),
         Command::new("unrollback", Moderator, "<number>", "Undoes a rollback.", history::unrollback),

@@ -116,8 +116,11 @@ fn check(selection: &Selection) -> Result<(), StoreError> {
 
 impl History<'_> {
     /// Voids the selected edits. Each pixel that they touched takes its newest edit that is not void,
-    /// so later work by others stays. It is durable on return. Nothing else may be saving to the
-    /// store. `progress` counts entries, selected or not.
+    /// so later work by others stays. It is durable on return. `progress` counts entries, selected or
+    /// not.
+    ///
+    /// Nothing else may be saving to the store. Flush and drop the world's `Batcher` first, or it
+    /// would save its cached pixels over the result.
     ///
     /// # Errors
     /// If the selection has no condition, or the world keeps no history. If the store fails, the
@@ -130,8 +133,8 @@ impl History<'_> {
         self.run(Task::Make(selection.clone()), self, &mut progress)
     }
 
-    /// Makes a rollback's edits count again, unless another rollback voids them too. Nothing else
-    /// may be saving to the store.
+    /// Makes a rollback's edits count again, unless another rollback voids them too. As for
+    /// [`rollback`](Self::rollback), nothing else may be using the store to edit.
     ///
     /// # Errors
     /// If there is no such rollback in force, some of its edits have been pruned, or the store fails.

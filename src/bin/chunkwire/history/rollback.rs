@@ -1,13 +1,15 @@
 //! `chunkwire rollback`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use chunkwire::WorldName;
-use chunkwire::history::{self, Effect, History, Selection, format_time};
+use chunkwire::history::{self, Effect, History, format_time};
 
 use super::{Conditions, WorldArgs};
 use crate::console::{bar, count, say, warn};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("task").required(true).multiple(true)
+    .args(["author", "pixels", "since", "until", "undo", "list"]))]
 pub struct Rollback {
     #[command(flatten)]
     world: WorldArgs,
@@ -32,10 +34,6 @@ impl Rollback {
                 .world
                 .read(|timeline| timeline.rollbacks().iter().try_for_each(|it| say(describe(it))));
         }
-        ensure!(
-            self.undo.is_some() || selection != Selection::default(),
-            "the selection is empty: give --author, --pixels, --since or --until"
-        );
         if self.preview {
             let Effect { edits, pixels, .. } = self
                 .world
