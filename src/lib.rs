@@ -121,9 +121,6 @@ mod pages {
     #[cfg(feature = "history")]
     #[doc = include_str!("../docs/history.md")]
     mod history {}
-    #[cfg(feature = "websocket")]
-    #[doc = include_str!("../docs/hosting.md")]
-    mod hosting {}
     #[cfg(feature = "moderation")]
     #[doc = include_str!("../docs/moderation.md")]
     mod moderation {}

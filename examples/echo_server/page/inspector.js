@@ -141,7 +141,7 @@ export class Inspector {
 
   get #command() {
     // A bare number would mean a player.
-    const author = this.#author?.replace(/^\d{1,9}$/, '"$&"');
+    const author = this.#author.replace(/^\d{1,9}$/, '"$&"');
     return `/rollback ${author} ${this.#span.value.replace(/\s/g, "")}`;
   }
 
