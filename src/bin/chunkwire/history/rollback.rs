@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chunkwire::WorldName;
-use chunkwire::history::{self, Effect, History, format_time};
+use chunkwire::history::{self, Effect, History, Selection, format_time};
 
 use super::{Conditions, WorldArgs};
 use crate::console::{bar, count, say, warn};
