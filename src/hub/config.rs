@@ -165,7 +165,8 @@ impl HubConfig {
     }
 
     /// The threads for loading, and as many each for saving, for opening worlds, for ticks, for
-    /// handlers' tasks and for history. A store with a long round trip gains from more. Default: 4.
+    /// handlers' tasks and for history. A store with a long round trip gains from more. Handlers may
+    /// run on any of them, so with only 1, a slow handler can hold up other worlds. Default: 4.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }

@@ -16,7 +16,8 @@ use crate::{at, block_on};
 fn while_a_handler_is_stuck_in_a_join_another_world_opens_loads_and_ticks() {
     let ((entered, is_stuck), (release, released)) = (channel(), channel::<()>());
     let released = Mutex::new(released);
-    let (hub, _) = start(HubConfig::default().threads(1).on_event(move |room, event| {
+    // The handler may run on a thread that has just finished a load, which leaves one.
+    let (hub, _) = start(HubConfig::default().threads(2).on_event(move |room, event| {
         if matches!(event, RoomEvent::Joined { .. }) && room.players().count() == 3 {
             entered.send(()).unwrap();
             _ = released.lock().recv_timeout(Duration::from_secs(120));
