@@ -14,7 +14,7 @@ impl Batcher {
     /// live. After it, so is what lies near the cursor or near the viewer's latest request. A
     /// [`Room`](crate::session::Room) does this itself.
     pub fn set_cursor(&mut self, viewer: ViewerId, region: RegionPos) {
-        self.focus(viewer, Focus::Cursor, || Some(region.into()));
+        self.focus(viewer, Focus::Cursor, [region.into()].into_iter());
         self.note_holdings(viewer);
     }
 
@@ -23,15 +23,16 @@ impl Batcher {
         &mut self,
         id: ViewerId,
         focus: Focus,
-        on: impl FnOnce() -> Option<RegionRect>,
+        on: impl Iterator<Item = RegionRect> + Clone,
     ) {
         let count = self.viewers.len();
         if self.config.nearby
-            && let Some((viewer, on)) = self.viewers.get_mut(id).zip(on())
-            && (!viewer.focus(focus, on, (&mut self.stamps, count), &self.log)
-                || viewer.is_too_stale(&self.config))
+            && let Some(viewer) = self.viewers.get_mut(id)
         {
-            self.close_viewer(id, CloseReason::TooStale);
+            viewer.focus(focus, on, (&mut self.stamps, count), &self.log);
+            if viewer.is_too_stale(&self.config) {
+                self.close_viewer(id, CloseReason::TooStale);
+            }
         }
     }
 

@@ -47,7 +47,7 @@ impl Batcher {
         let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
         state.admit_tiles(area, &self.config)?;
         state.want_tiles(area, |pos| self.counters.count_lookup(self.cache.get(pos).is_some()));
-        self.focus(viewer, Focus::Request, || Some(area));
+        self.focus(viewer, Focus::Request, [area].into_iter());
         self.note_holdings(viewer);
         Ok(())
     }
@@ -61,9 +61,7 @@ impl Batcher {
         let state = self.viewers.get_mut(viewer).ok_or(RequestError::UnknownViewer)?;
         state.admit_chunks(masks, &self.config)?;
         // This comes first, since only what the viewer held before can be out of date.
-        let regions =
-            || masks.iter().map(|&(pos, _)| RegionRect::from(pos)).reduce(RegionRect::union);
-        self.focus(viewer, Focus::Request, regions);
+        self.focus(viewer, Focus::Request, masks.iter().map(|&(pos, _)| pos.into()));
         if let Some(state) = self.viewers.get_mut(viewer) {
             state.want_chunks(masks, batched, |pos| {
                 self.counters.count_lookup(self.cache.region(pos).is_some())

@@ -1,7 +1,7 @@
 //! Worlds in which a viewer hears only of what is near it.
 
 use chunkwire::batcher::BatcherConfig;
-use chunkwire::{ChunkPos, ChunkRect, Edit, RegionPos, Rgb, ViewerId};
+use chunkwire::{ChunkPos, ChunkRect, Edit, RegionPos, RegionRect, Rgb, ViewerId};
 
 use crate::rig::*;
 
@@ -90,6 +90,31 @@ fn viewers_that_hold_many_regions_or_more_than_are_listed_still_hear_of_them() {
         let back = rig.go(ANN, held[0].region()).chunks();
         assert!(back.iter().any(|chunk| chunk.pos() == held[0] && chunk.pixel(0) == BLUE));
     }
+}
+
+#[test]
+fn a_viewer_that_holds_more_than_is_listed_may_still_ask_widely() {
+    let mut rig = rig(BatcherConfig::default().max_held_regions(50));
+    rig.go(ANN, region(0, 0));
+    let held: Vec<_> = (0..200).map(|x| at(80 * x, 0)).collect();
+    held.iter().for_each(|&pos| rig.warm(pos));
+    rig.go(ANN, region(0, 9000));
+    assert_eq!(rig.heard_of(&held, BLUE)[0], []);
+
+    let corners = [at(-90_000, -90_000), at(0, 16)];
+    rig.batcher.handle_batch_request(ANN, corners).unwrap();
+    let [inbox, _] = rig.settle();
+    let sent = |inbox: &Inbox, pos| {
+        inbox.chunks().iter().rfind(|chunk| chunk.pos() == pos).map(|chunk| chunk.pixel(0))
+    };
+    assert_eq!(corners.map(|pos| sent(&inbox, pos)), [Some(Rgb::WHITE); 2]);
+    assert_eq!([held[3], held[4]].map(|pos| sent(&inbox, pos)), [Some(BLUE), None]);
+
+    rig.ask_tiles(ANN, RegionRect::new(0, 0, 1024, 1).unwrap());
+    let [inbox, _] = rig.settle();
+    assert_eq!(inbox.tiles().len(), 1024);
+    assert!(held[4..].iter().all(|&pos| sent(&inbox, pos) == Some(BLUE)));
+    assert!(rig.events().is_empty());
 }
 
 /// The first pixel of a chunk, for a client that applies all that it is sent.

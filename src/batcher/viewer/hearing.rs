@@ -101,19 +101,18 @@ impl Viewer {
         }
     }
 
-    /// Moves one of its live areas, and has what has changed there sent again. Returns false if
-    /// that is too much to list.
+    /// Moves one of its live areas, and has what has changed there sent again.
     pub(in crate::batcher) fn focus(
         &mut self,
         focus: Focus,
-        on: RegionRect,
+        on: impl Iterator<Item = RegionRect> + Clone,
         stamps: (&mut Stamps, usize),
         log: &AnnouncementLog,
-    ) -> bool {
+    ) {
         self.holdings.focus(focus, on, stamps, |pos, mask| {
             self.stale.excuse(pos, mask);
             self.feed.note_gap(log.end());
-        })
+        });
     }
 
     /// Notes that its next announcement has an edit of its own in a chunk that is not live.

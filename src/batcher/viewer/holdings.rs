@@ -5,18 +5,20 @@
 use super::shelf::Shelf;
 use crate::batcher::config::MAX_HELD_REGIONS;
 use crate::batcher::stamps::Stamps;
+use crate::codec::MAX_LOD_REQUEST_REGIONS;
 use crate::geometry::{ChunkMask, ChunkPos, ChunkRect, Corners, RegionPos, RegionRect};
 
 /// How far from the cursor or the latest request regions are live: a 4K screen at the lowest zoom.
 const REACH: i32 = 16;
+const MARGIN: u64 = 2 * REACH as u64;
 /// The stamp of a live region. Any other has that of its departure.
 const LIVE: u32 = u32::MAX;
 /// The stamp of one that was never live.
 const UNKNOWN: u32 = 0;
 /// Blocks of 16 x 16 tiles.
 const MAX_TILE_BLOCKS: usize = 512;
-/// The most regions to look through for forgotten ones.
-const MAX_SEARCHED_REGIONS: u64 = 1 << 14;
+/// The most regions to look through for forgotten ones: those around the longest request for tiles.
+const MAX_SEARCHED_REGIONS: u64 = (MAX_LOD_REQUEST_REGIONS as u64 + MARGIN) * (1 + MARGIN);
 const IN_RANGE: &str = "region coordinates are chunk coordinates too";
 
 pub(in crate::batcher) struct Holdings {
@@ -96,21 +98,23 @@ impl Holdings {
     }
 
     /// Moves a live area, and gives `revive` the chunks that have changed while they were not live.
-    /// Returns false if those are too many to list. The world has so many `viewers`.
+    /// It lies around all the parts `on`, or around the last if forgotten regions would have to be
+    /// sought too widely. The world has so many `viewers`.
     pub(super) fn focus(
         &mut self,
         focus: Focus,
-        on: RegionRect,
+        on: impl Iterator<Item = RegionRect> + Clone,
         (stamps, viewers): (&mut Stamps, usize),
         mut revive: impl FnMut(RegionPos, ChunkMask),
-    ) -> bool {
-        let (before, margin) = (self.areas, 2 * REACH as u32);
-        let (x, y) = (on.min().x() - REACH, on.min().y() - REACH);
-        let area =
-            RegionRect::clipped(x, y, on.width() + margin, on.height() + margin).unwrap_or(on);
+    ) {
+        let fits =
+            |area: &RegionRect| !self.chunks.has_forgotten() || area.area() <= MAX_SEARCHED_REGIONS;
+        let whole = on.clone().reduce(RegionRect::union).map(with_reach).filter(fits);
+        let Some(area) = whole.or_else(|| on.last().map(with_reach)) else { return };
+        let before = self.areas;
         let old = self.areas[focus as usize].replace(area);
         if old == Some(area) || self.areas[Focus::Cursor as usize].is_none() {
-            return true;
+            return;
         }
         let mut revive = |stamps: &Stamps, pos, held, since| {
             Some(stamps.changed_since(pos, held, since))
@@ -131,14 +135,11 @@ impl Holdings {
             self.has_changed = true;
         }
 
-        let Some(since) = self.chunks.forgotten_stamp() else { return true };
+        let Some(since) = self.chunks.forgotten_stamp() else { return };
         *since = stamps.depart(viewers).min(*since);
         let since = *since;
         self.has_changed = true;
         if before[Focus::Cursor as usize].is_some() {
-            if area.area() > MAX_SEARCHED_REGIONS {
-                return false;
-            }
             for pos in area
                 .iter()
                 .filter(|&pos| !Self::is_live(before, pos) && self.chunks.is_forgotten(pos))
@@ -146,7 +147,6 @@ impl Holdings {
                 revive(stamps, pos, ChunkMask::FULL, since);
             }
         }
-        true
     }
 
     /// The chunks in `area`, by region, or `None` if they are too many to list.
@@ -163,6 +163,11 @@ impl Holdings {
         let tiles: Vec<_> = members.filter_map(region).take(limit + 1).collect();
         (tiles.len() <= limit).then_some(tiles)
     }
+}
+
+fn with_reach(on: RegionRect) -> RegionRect {
+    let (x, y, margin) = (on.min().x() - REACH, on.min().y() - REACH, MARGIN as u32);
+    RegionRect::clipped(x, y, on.width() + margin, on.height() + margin).unwrap_or(on)
 }
 
 fn stand_in(area: RegionRect) -> ChunkRect {
