@@ -42,7 +42,7 @@ impl BanFile {
         let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let plain = text.trim_start_matches(BOM).replace("\r\n", "\n").replace('\r', "\n");
         let lines = plain.lines().zip(1..).map(|(text, number)| {
-            let ban = parse(split_comment(text).0);
+            let ban = parse(text);
             let ban = ban.map_err(|cause| invalid(format!("line {number}, {text:?}: {cause}")))?;
             Ok(BanLine { text: text.into(), ban })
         });
@@ -109,9 +109,17 @@ fn split_comment(line: &str) -> (&str, &str) {
 }
 
 fn parse(line: &str) -> Result<Option<(Network, Expiry)>, String> {
+    let (line, comment) = split_comment(line);
     let mut words = line.split_whitespace();
     let Some(network) = words.next() else { return Ok(None) };
     let network = network.parse::<Network>().map_err(|error| error.to_string())?;
+    // Published lists put comments after a semicolon, and spreadsheets put cells there.
+    let cell = comment.strip_prefix(';').and_then(|rest| rest.split(';').next()).map(str::trim);
+    if cell.is_some_and(|cell| cell.parse::<Network>().is_ok() || cell.parse::<i64>().is_ok()) {
+        return Err(
+            "a ; starts a comment: give each address a line, and its end after a space".into()
+        );
+    }
     match (words.next().map_or(Some(Expiry::NEVER), Expiry::from_unix), words.next()) {
         (Some(expiry), None) => Ok(Some((network.whole_visitors(), expiry))),
         _ => Err("only the ban's end, in Unix time, and a # comment may follow an address".into()),

@@ -15,6 +15,7 @@ const UNITS: [(&[&str], u64); 6] = [
 ];
 /// As milliseconds this is in 1973, and as seconds in the year 5138.
 const LEAST_MILLISECONDS: u64 = 100_000_000_000;
+const LEAST_SECONDS: u64 = LEAST_MILLISECONDS / 1000;
 
 /// Milliseconds of Unix time. It is shown as what is left, such as "for 3 days".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,9 +47,11 @@ impl Expiry {
         (number > 0).then(|| Self(Self::now().0.saturating_add(length)))
     }
 
-    /// From Unix time in milliseconds or in seconds, or -1 for never.
+    /// From Unix time in milliseconds or in seconds, or -1 for never. A small number is more likely
+    /// a length or a date, such as 60 or 20300101.
     pub(super) fn from_unix(text: &str) -> Option<Self> {
         match text.parse() {
+            Ok(..LEAST_SECONDS) => None,
             Ok(seconds @ ..LEAST_MILLISECONDS) => Some(Self(seconds * 1000)),
             Ok(milliseconds) => Some(Self(milliseconds)),
             Err(_) => (text == "-1").then_some(Self::NEVER),

@@ -90,7 +90,8 @@ fn a_server_ban_reaches_every_world_and_spares_admins() {
     for time in ["4102444800", "4102444800000"] {
         admin.expect(&format!("/bans add 2001:db8::1 {time}"), "2001:db8::/64 is banned for");
     }
-    admin.expect("/bans add 192.0.2.5 1000", "has passed");
+    admin.expect("/bans add 192.0.2.5 1000000000", "has passed");
+    admin.expect("/bans add 192.0.2.5 60", "unix_time");
 }
 
 #[test]
@@ -104,8 +105,7 @@ fn the_file_is_shared_with_whoever_edits_it() {
     assert_eq!(admin.say("/banip 192.0.2.1 -1"), "192.0.2.1 is banned for ever.");
     assert_eq!(fs::read_to_string(&path).unwrap(), "192.0.2.1\n");
 
-    let edited =
-        "\u{feff}# ours\r\n\r\n 10.1.2.3/8\t# a range\r\n192.0.2.2 1000\r\n192.0.2.3 # spam";
+    let edited = "\u{feff}# ours\r\n\r\n 10.1.2.3/8\t# a range\r\n192.0.2.2 1000000000 ; old\r\n192.0.2.3 # spam";
     fs::write(&path, edited).unwrap();
     let addresses = ["10.9.9.9", "192.0.2.1", "192.0.2.2", "192.0.2.3"];
     assert_eq!(addresses.map(|address| rig.join(address).is_out()), [true, false, false, true]);
@@ -114,6 +114,10 @@ fn the_file_is_shared_with_whoever_edits_it() {
     let written = edited.replace("192.0.2.3 ", "") + "\r\n192.0.2.4 4102444800000\r\n";
     assert_eq!(fs::read_to_string(&path).unwrap(), written);
 
+    for unclear in [" 60", " 0", " 20300101", "; 192.0.2.9", ";4102444800;"] {
+        fs::write(&path, format!("192.0.2.8{unclear}")).unwrap();
+        assert!(open().unwrap_err().to_string().contains("line 1"), "{unclear}");
+    }
     fs::write(&path, "# one\n192.0.2.256\n").unwrap();
     assert!(open().unwrap_err().to_string().contains("bans.txt: line 2, \"192.0.2.256\""));
     admin.expect("/banip 192.0.2.5 -1", "could not be saved");
