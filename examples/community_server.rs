@@ -134,7 +134,8 @@ async fn check_token(
     let members = async { spawn_blocking(move || read_members(&file)).await? }.await;
     let members = members.inspect_err(|error| log::error!("{error:#}"));
     let members = members.map_err(|_| "Tokens cannot be checked now. Try again later.")?;
-    let mut entries = members.lines().filter_map(|line| line.trim().split_once([' ', '\t']));
+    let lines = members.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    let mut entries = lines.filter_map(|line| line.split_once([' ', '\t']));
     let (_, name) = entries.find(|(known, _)| fits(&token, known)).ok_or("Unknown token.")?;
     visitor.author = Some(name.trim().into());
     Ok(visitor)

@@ -19,7 +19,8 @@ use support::server::{PASSWORD, Server, example};
 use tungstenite::Message;
 
 fn start(folder: &Path, secret: &str) -> Server {
-    std::fs::write(folder.join("members"), "\u{feff}sesame Alice\r\n\r\nother  Bob B\r\n").unwrap();
+    let members = "\u{feff}sesame Alice\r\n\r\n# token name\r\nother  Bob B\r\n";
+    std::fs::write(folder.join("members"), members).unwrap();
     let mut command = Command::new(example("community_server"));
     command.current_dir(folder).args(["members", "--listen", "127.0.0.1:0"]);
     command.env("CHUNKWIRE_ADMIN_PASSWORD", PASSWORD).env("CHUNKWIRE_STAMP_SECRET", secret);
@@ -71,7 +72,7 @@ fn picture(width: u32, color: ColorType, samples: &[u8]) -> Vec<u8> {
 fn a_token_admits_and_names_a_member_who_can_be_moderated() {
     let folder = tempfile::tempdir().unwrap();
     let server = start(folder.path(), "secret");
-    for token in ["sesam", "Alice"] {
+    for token in ["sesam", "Alice", "#"] {
         let mut stranger = with_token(&server, token);
         assert_eq!(stranger.hear(), "Unknown token.");
         assert!(stranger.next().is_none());
@@ -79,9 +80,9 @@ fn a_token_admits_and_names_a_member_who_can_be_moderated() {
     let [mut alice, mut bob] =
         ["sesame", "other"].map(|token| with_token(&server, token).enter("main"));
     bob.say("hello");
-    assert_eq!([alice.hear(), bob.hear()], ["[4] Bob B: hello"; 2]);
+    assert_eq!([alice.hear(), bob.hear()], ["[5] Bob B: hello"; 2]);
     alice.log_in();
-    alice.say("/banid 4 5");
+    alice.say("/banid 5 5");
     assert_eq!(bob.hear(), "You are banned from this server for 5 minutes.");
     assert!(Client::connect(server.port, "/").unwrap().hear().contains("banned"));
 }
