@@ -56,7 +56,12 @@ impl Worlds {
             #[cfg(not(feature = "s3"))]
             return Err(StoreError::invalid("object storage needs a build with the `s3` feature"));
         }
-        Ok(Self(Backend::Folder(DataFolder::open(Path::new(location))?)))
+        let path = Path::new(location);
+        if is_url(&location.to_string_lossy()) && !path.exists() {
+            let cause = "a URL must be s3://BUCKET/PREFIX; put ./ before a folder of such a name";
+            return Err(StoreError::invalid(cause).with_place(path.display()));
+        }
+        Ok(Self(Backend::Folder(DataFolder::open(path)?)))
     }
 
     /// The worlds under `url`, which is `s3://BUCKET/PREFIX`. Their stores are
@@ -347,4 +352,13 @@ impl fmt::Display for Worlds {
 #[cfg(feature = "s3")]
 fn local_only(tool: &str, instead: &str, bucket: &Bucket) -> StoreError {
     StoreError::invalid(format!("`{tool}` is only for local folders; {instead}")).with_place(bucket)
+}
+
+/// Whether it is more likely a URL, perhaps mistyped, than a folder. A drive has just one letter.
+fn is_url(location: &str) -> bool {
+    let location = location.trim_start().to_ascii_lowercase();
+    let is_scheme = |it: &str| it.len() > 1 && it.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    location.starts_with("s3:")
+        || location.starts_with("s3//")
+        || location.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme))
 }

@@ -46,6 +46,9 @@ fn a_location_that_cannot_hold_worlds_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     assert!(Worlds::open(file.path()).unwrap_err().to_string().contains("not a folder"));
     assert_eq!(Worlds::open("").unwrap_err().kind(), StoreErrorKind::Invalid);
+    for typo in ["s3:/bucket/a", "S3:bucket", "s3//bucket", "s3a://bucket", "gs://bucket"] {
+        assert!(Worlds::open(typo).unwrap_err().to_string().contains("s3://BUCKET"), "{typo}");
+    }
     #[cfg(not(feature = "s3"))]
     assert!(Worlds::open("s3://bucket/a").unwrap_err().to_string().contains("`s3` feature"));
 }
