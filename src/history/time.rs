@@ -26,6 +26,9 @@ pub fn parse_time(text: &str, now: Option<SystemTime>) -> Result<SystemTime, Par
         return time.try_into().or(Err(OUT_OF_RANGE));
     }
     if let Ok(date) = Date::strptime("%Y-%m-%d", text) {
+        if date.year() < 1000 {
+            return Err(ParseTimeError("a date starts with a year of four digits"));
+        }
         return Offset::UTC
             .to_timestamp(date.into())
             .and_then(TryInto::try_into)
@@ -39,9 +42,11 @@ pub fn parse_time(text: &str, now: Option<SystemTime>) -> Result<SystemTime, Par
     let Some(now) = now else {
         return Err(ParseTimeError("expected a time such as 2017-04-03T15:12:03Z, or a date"));
     };
-    let span: Span = text.to_ascii_lowercase().parse().or(Err(ParseTimeError(
+    // 15:30:00 would pass for a span, and more likely means a time of day.
+    let span = text.to_ascii_lowercase().parse::<Span>().ok().filter(|_| !text.contains(':'));
+    let span = span.ok_or(ParseTimeError(
         "expected a span ago such as 10m, 2h or 1d12h, a date, or a time such as 2017-04-03T15:12:03Z",
-    )))?;
+    ))?;
     let length = span.to_duration(SpanRelativeTo::days_are_24_hours());
     let length = length.or(Err(ParseTimeError("months and years differ in length: give days")))?;
     let then = Timestamp::try_from(now).and_then(|now| now.checked_sub(length.abs()));

@@ -35,6 +35,8 @@ fn what_is_unclear_is_refused_with_the_cause() {
         ("", "such as 10m"),
         ("03/04/2017", "a date"),
         ("2017-02-30", "a date"),
+        ("17-04-04", "four digits"),
+        ("15:30:00", "such as 10m"),
         ("2mo", "give days"),
         ("7000000d", "out of range"),
     ] {

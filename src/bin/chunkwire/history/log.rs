@@ -20,12 +20,16 @@ pub struct Row<'a> {
     pub color: Rgb,
 }
 
-/// A spreadsheet takes a cell that starts with one of these for a formula. After an apostrophe it
-/// is text. One that starts with an apostrophe gets another, so that reading it back is exact.
+/// Whether a spreadsheet would take a name for a formula, or for a number or a date that it writes
+/// in another way. After an apostrophe it is text. One that starts with an apostrophe gets another,
+/// so that reading it back is exact.
 fn needs_guard(name: &str) -> bool {
-    name.trim_start_matches('\'')
-        .trim_start_matches(' ')
-        .starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+    let name = name.trim_start_matches('\'').trim_start_matches(' ');
+    let is_numeric = name.starts_with(|it: char| it.is_ascii_digit())
+        && name.bytes().all(|it| it.is_ascii_digit() || b".,:/%+-eE ".contains(&it));
+    // Spreadsheets show up to 11 digits as they are.
+    let is_kept = || name.len() <= 11 && name.parse::<u64>().is_ok_and(|it| it.to_string() == name);
+    name.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) || is_numeric && !is_kept()
 }
 
 pub fn guard(name: &str) -> Cow<'_, str> {
@@ -99,7 +103,10 @@ fn find_columns(header: &csv::ByteRecord) -> Result<[usize; 5]> {
         };
         let mut found = (0..header.len()).filter(|&at| is_it(&header[at]));
         *place = found.next().with_context(|| {
-            format!("the header has no column `{name}`; it needs {}", COLUMNS.join(","))
+            format!(
+                "the header has no column `{name}`; the first row must name {}",
+                COLUMNS.join(",")
+            )
         })?;
         ensure!(found.next().is_none(), "the header has the column `{name}` twice");
     }
@@ -125,7 +132,11 @@ fn parse(record: &csv::ByteRecord, places: [usize; 5], width: usize, line: u64) 
     };
     let author = unguard(cell(1)?);
     ensure!(author.len() <= MAX_AUTHOR_BYTES, "the author has over {MAX_AUTHOR_BYTES} bytes");
-    let coordinate = |column| whole(cell(column)?).parse().with_context(|| bad(column));
+    let coordinate = |column| {
+        let text = cell(column)?;
+        ensure!(!text.ends_with(".000"), "{}: the point may separate thousands", bad(column));
+        whole(text).parse().with_context(|| bad(column))
+    };
     Ok(Row {
         line,
         time: time(cell(0)?).with_context(|| bad(0))?,
@@ -146,6 +157,8 @@ fn whole(number: &str) -> &str {
 
 fn time(text: &str) -> Result<SystemTime> {
     let millis = match whole(text).parse::<u64>() {
+        // As seconds these are 2004 to 2096, and as milliseconds a few weeks of 1970.
+        Ok(1_100_000_000..4_000_000_000) => bail!("it looks like seconds; expected milliseconds"),
         Ok(millis) => millis,
         Err(_) if text.replace(',', ".").parse::<f64>().is_ok() => bail!(
             "expected whole milliseconds since 1970; if a spreadsheet has rounded them, show the \
