@@ -91,6 +91,8 @@ pub struct RepairReport {
     pub history_lost_until: Option<std::time::SystemTime>,
     /// How many entries were added, by `repair`, so that history agrees with the pixels again.
     pub history_added: u64,
+    /// Why the history could not be mended, after all else was. Another repair goes on with it.
+    pub history_error: Option<StoreError>,
     /// The folder that holds all the world's files as they were, if anything was changed.
     pub originals: Option<PathBuf>,
 }

@@ -184,6 +184,8 @@ fn a_bad_row_names_its_line_and_changes_nothing() {
         (b"1.59123E+12,a,0,0,#000000", "spreadsheet"),
         (b"2021-01-01 10:00,a,0,0,#000000", "no offset"),
         (b"1591232324000000,a,0,0,#000000", "future"),
+        (b"1591232324,a,0,0,#000000", "looks like seconds"),
+        (b"1591232324000,a,1.000,0,#000000", "thousands"),
         (b"1591232324000,a,0.5,0,#000000", "x \"0.5\""),
         (b"1591232324000,a,0,99999999,#000000", "99999999"),
         (b"1591232324000,a,0,0,red", "color \"red\""),
@@ -224,10 +226,12 @@ fn an_open_quotation_mark_swallows_no_rows() {
 #[test]
 fn an_authors_name_stays_text_in_a_spreadsheet_and_comes_back_whole() {
     let folder = Folder::new();
-    folder.write("log.csv", "time,author,x,y,color\n1,=1+1,0,0,000000\n2,\"@a,\"\"b\",1,0,000000\n3,''-x,2,0,000000\n4,'tis,3,0,000000");
+    folder.write("log.csv", "time,author,x,y,color\n1,=1+1,0,0,000000\n2,\"@a,\"\"b\",1,0,000000\n3,''-x,2,0,000000\n4,'tis,3,0,000000\n5,007,4,0,000000\n6,7,5,0,000000\n7,80351110224678912,6,0,000000");
     folder.ok("replay data main log.csv");
     let listed = folder.ok("history data main");
-    for cell in ["Z,'=1+1,0", "Z,\"'@a,\"\"b\",1", "Z,''-x,2", "Z,'tis,3"] {
+    for cell in
+        ["Z,'=1+1,0", "Z,\"'@a,\"\"b\",1", "Z,''-x,2", "Z,'tis,3", "Z,'007,", "Z,7,", "Z,'803"]
+    {
         assert!(listed.contains(cell), "{listed}");
     }
     folder.write("again.csv", &listed);
@@ -252,6 +256,49 @@ fn damaged_history_is_found_spares_the_pixels_and_is_restored() {
     assert_eq!(pair(&folder, ""), [[0; 3], BLUE]);
     assert!(folder.ok("repair data --from copy").contains("history restored from the backup"));
     assert_eq!(folder.ok("history data main"), LISTED);
+}
+
+/// Ann draws two pixels, Bob draws over both, and a vandal over one. Each has a file of entries.
+fn layered() -> Folder {
+    let folder = Folder::new();
+    for rows in [
+        "1,ann,-5,12,e50000\n1,ann,-4,12,e50000",
+        "2,bob,-5,12,0000ea\n2,bob,-4,12,0000ea",
+        "3,vandal,-5,12,000000",
+    ] {
+        folder.write("log.csv", format!("time,author,x,y,color\n{rows}"));
+        folder.ok("replay data main log.csv");
+    }
+    folder
+}
+
+fn damage_entries(folder: &Folder, file: usize) {
+    let mut files = folder.files("data").into_iter().filter(|it| it.0.ends_with("edits.parquet"));
+    let (name, mut bytes) = files.nth(file).unwrap();
+    bytes[20] ^= 1;
+    fs::write(folder.path(&name), bytes).unwrap();
+}
+
+#[test]
+fn work_whose_entries_were_lost_stays_under_a_rollback() {
+    let folder = layered();
+    damage_entries(&folder, 1);
+    assert!(folder.ok("repair data").contains("history has lost entries"));
+    folder.ok("rollback data main --author vandal");
+    assert_eq!(pair(&folder, ""), [BLUE; 2]);
+}
+
+#[test]
+fn history_is_restored_whichever_side_was_compacted() {
+    for (compacted, file) in [("data", 0), ("copy", 1)] {
+        let folder = layered();
+        let listed = folder.ok("history data main");
+        folder.ok("backup data copy");
+        folder.ok(&format!("compact {compacted}"));
+        damage_entries(&folder, file);
+        assert!(folder.ok("repair data --from copy").contains("history restored"), "{compacted}");
+        assert_eq!(folder.ok("history data main"), listed);
+    }
 }
 
 #[test]

@@ -91,6 +91,8 @@ fn a_backup_that_was_cut_short_fails_verify_until_it_is_finished() {
     assert!(folder.fails("verify copy", &["incomplete-main"]).contains("other: sound"));
     assert!(folder.ok("info copy").contains("incomplete-main"));
     assert_eq!(folder.info("copy")["incomplete"][0], "main");
+    folder.ok("backup copy copy_of_copy");
+    folder.fails("verify copy_of_copy", &["incomplete-main"]);
     damage(&folder);
     let before = folder.files("data");
     folder.fails("repair data --from copy", &["main", "backup is incomplete"]);

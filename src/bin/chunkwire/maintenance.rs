@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use chunkwire::store::{RepairReport, StoreError, Worlds};
 use chunkwire::{ChunkMask, RegionPos, WorldName};
 
@@ -50,7 +50,8 @@ impl Backup {
         // Wherever this stops, `verify` can tell which worlds the copy lacks. A mark fails only
         // where the copy will, which then says why.
         let mark = |name| drop(destination.mark_incomplete(name));
-        survey.worlds.iter().copied().for_each(mark);
+        let missing = survey.incomplete.iter().map(|&(name, _)| name);
+        survey.worlds.iter().copied().chain(missing).for_each(mark);
         data::each_world(&worlds, &survey, |name| {
             let copied = worlds.backup(name, &destination, bar("copying", name));
             let report = copied.inspect_err(|_| mark(name))?;
@@ -153,12 +154,13 @@ fn describe_repair(name: WorldName, report: &RepairReport) -> Result<()> {
             "{name}: history has {edits} by `repair`, so that it agrees with the pixels"
         ))?;
     }
-    match &report.originals {
-        Some(folder) => {
-            say(format_args!("{name}: repaired; its old files are in {}", folder.display()))
-        }
-        None => say(format_args!("{name}: nothing to repair")),
+    let Some(folder) = report.originals.as_ref().map(|folder| folder.display()) else {
+        return say(format_args!("{name}: nothing to repair"));
+    };
+    if let Some(error) = &report.history_error {
+        bail!("its history needs another repair: {error}; its old files are in {folder}");
     }
+    say(format_args!("{name}: repaired; its old files are in {folder}"))
 }
 
 /// Names the chunks that are in doubt, or the others if those are fewer.

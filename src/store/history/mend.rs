@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::batch::{Extent, key, region_keys};
+use super::batch::{Batch, Extent, key, region_keys};
 use super::recorder::History;
 use super::selection::{Matcher, Selection};
 use super::source::RowSource;
@@ -61,7 +61,7 @@ impl History<'_> {
             _ => None,
         };
         let mut lost = self.mend_head(backup.as_ref(), report)?;
-        let mut at = 0;
+        let (secret, mut at) = (self.turn()?.state()?.head.secret, 0);
         while let Some(run) = { self.turn()?.state()?.head.runs.get(at).cloned() } {
             let (extent, tables) = (run.extent, run.tables);
             let is_sound = if_sound(run.copy(self.archive))?.is_some();
@@ -73,8 +73,13 @@ impl History<'_> {
             let twin = backup.iter().flat_map(Timeline::sources).find(
                 |source| matches!(source, RowSource::Run(_, other) if other.tables == tables),
             );
-            let batch =
-                twin.map(|twin| if_sound(twin.load(&Selection::default()))).transpose()?.flatten();
+            let batch = match (twin, &backup) {
+                (Some(twin), _) => if_sound(twin.load(&Selection::default()))?,
+                (None, Some(copy)) if copy.state.head.secret == secret => {
+                    if_sound(copy.gather(extent))?.flatten()
+                }
+                _ => None,
+            };
             report.history_restored |= batch.is_some();
             lost = lost.max(batch.is_none().then_some(extent.times[1]));
             at += usize::from(batch.is_some());
@@ -136,6 +141,19 @@ impl History<'_> {
 }
 
 impl Timeline<'_> {
+    /// The entries of a span of time, however they are cut into runs, if they have just this extent.
+    fn gather(&self, extent: Extent) -> Result<Option<Batch>, StoreError> {
+        let ([first, last], mut found) = (extent.times, Batch::default());
+        let span = Selection::default().since(system_time(first)).until(system_time(last + 1));
+        for source in self.sources() {
+            found.append(&source.load(&span)?);
+            if found.rows.len() > extent.rows as usize {
+                return Ok(None);
+            }
+        }
+        Ok((!found.rows.is_empty() && Extent::of(&found.rows) == extent).then_some(found))
+    }
+
     /// Gives `visit`, for each region that has any, the changes from its pixels' last entries to
     /// their colours. Damaged regions are passed over.
     fn compare(

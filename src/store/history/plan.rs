@@ -54,7 +54,11 @@ impl<'a> Plan<'a> {
             let (own, voided) = (source.matcher(&self.selection)?, matchers(source, &self.voided)?);
             source.scan(&theirs, &has_any, &mut |rows| {
                 for row @ &Row { pos, color, before, .. } in &rows {
-                    let fate = fates.entry(pos).or_insert(Fate { color, target: None });
+                    let fate = fates.entry(pos).or_insert(Fate { color: before, target: None });
+                    // Entries in between were lost, so what they left is all that is known of them.
+                    if before != fate.color {
+                        fate.target = Some(if row.rollback > 0 { color } else { before });
+                    }
                     fate.color = color;
                     if row.rollback > 0 {
                         continue;

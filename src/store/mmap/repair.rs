@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::commit::Committer;
-use super::directory::{self, Directory, NEXT_MANIFEST, SEGMENT, SPOOLS, TAIL};
+use super::directory::{self, Directory, NEXT_MANIFEST, PARTS, SEGMENT, SPOOLS, TAIL};
 use super::disk::At;
 use super::format::Key;
 use super::limits::Limits;
@@ -16,7 +16,7 @@ use super::salvage::{Remains, Salvage};
 use super::segment::{Segment, now};
 use super::snapshot::{SCAN_BATCH, Snapshot};
 use super::source::CopySource;
-use super::verify::find_damage;
+use super::verify::{find_damage, find_damaged_history};
 use crate::canvas::Rgb;
 use crate::store::error::if_sound;
 use crate::store::{Metadata, Progress, RepairReport, StoreError};
@@ -46,7 +46,9 @@ pub(super) fn repair(
     let damage =
         find_damage(&directory, &salvage, &own_keys, |done| progress(Progress { done, total }))?;
     let mut report = RepairReport { damage, ..RepairReport::default() };
-    if report.damage.is_empty() && keys.len() == own_keys.len() {
+    let is_rest_sound = report.damage.is_empty() && keys.len() == own_keys.len();
+    report.damage.extend(find_damaged_history(&directory, &salvage.snapshot)?);
+    if is_rest_sound && report.damage.is_empty() {
         progress(Progress { done: total, total });
         return Ok(report);
     }
@@ -85,19 +87,56 @@ pub(super) fn repair(
             log::warn!("what a failed repair wrote could not be deleted: {error}");
         }
     })?;
-    report.originals = Some(kept);
-    #[cfg(feature = "history")]
-    {
-        use super::{store::MmapStore, world::FolderWorld};
-        use crate::store::RegionStore;
-        // If this is cut off, the history is still damaged, and the next repair goes on with it.
-        let store = MmapStore(FolderWorld::for_writing(commits));
-        store.history()?.mend(backup.map(|it| it.store.history()).transpose()?, &mut report)?;
-        if store.history()?.is_on()? { store.close()? } else { drop(store.0.abandon()) }
+    // If this is cut off, the history is still damaged, and the next repair goes on with it.
+    if let Err(error) = mend_history(commits, backup, &mut report) {
+        if is_rest_sound {
+            _ = drop_needless(directory, &kept);
+            return Err(error);
+        }
+        report.history_error = Some(error);
     }
+    report.originals = Some(kept);
     let RepairReport { restored, set_aside, retiled, uncertain, .. } = &mut report;
     [restored, set_aside, retiled, uncertain].into_iter().for_each(|regions| regions.sort());
     Ok(report)
+}
+
+#[cfg(feature = "history")]
+fn mend_history(
+    commits: Committer,
+    backup: Option<&CopySource>,
+    report: &mut RepairReport,
+) -> Result<(), StoreError> {
+    use super::{store::MmapStore, world::FolderWorld};
+    use crate::store::RegionStore;
+
+    let store = MmapStore(FolderWorld::for_writing(commits));
+    store.history()?.mend(backup.map(|it| it.store.history()).transpose()?, report)?;
+    if store.history()?.is_on()? {
+        return store.close();
+    }
+    drop(store.0.abandon());
+    Ok(())
+}
+
+#[cfg(not(feature = "history"))]
+fn mend_history(
+    _: Committer,
+    _: Option<&CopySource>,
+    _: &mut RepairReport,
+) -> Result<(), StoreError> {
+    Ok(())
+}
+
+/// Deletes the originals of a world whose pixels were sound, but for history that it has dropped.
+fn drop_needless(directory: &Directory, kept: &Path) -> Result<(), StoreError> {
+    let (live, kept) = (directory.names()?, Directory { path: kept.into(), ..directory.clone() });
+    for name in kept.names()? {
+        if live.contains(&name) || !PARTS.iter().any(|extension| name.ends_with(extension)) {
+            kept.remove(&kept.path.join(name))?;
+        }
+    }
+    kept.disk.remove_folder(&kept.path).at(&kept.path)
 }
 
 /// The metadata that the repaired world gets.

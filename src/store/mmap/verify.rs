@@ -18,11 +18,13 @@ pub(super) fn verify(
     let salvage = Salvage::open(directory, Rgb::WHITE)?;
     let keys = salvage.keys()?;
     let total = keys.len() as u64;
-    let damage =
+    let mut damage =
         find_damage(directory, &salvage, &keys, |done| progress(Progress { done, total }))?;
+    damage.extend(find_damaged_history(directory, &salvage.snapshot)?);
     Ok(VerifyReport { regions: total, damage })
 }
 
+/// In all but the history.
 pub(super) fn find_damage(
     directory: &Directory,
     salvage: &Salvage,
@@ -49,12 +51,11 @@ pub(super) fn find_damage(
     if damage.is_empty() {
         note(overview::verify(snapshot, directory), &mut damage)?;
     }
-    damage.extend(find_damaged_history(directory, snapshot)?);
     Ok(damage)
 }
 
 #[cfg(feature = "history")]
-fn find_damaged_history(
+pub(super) fn find_damaged_history(
     directory: &Directory,
     snapshot: &Snapshot,
 ) -> Result<Vec<StoreError>, StoreError> {
@@ -70,7 +71,10 @@ fn find_damaged_history(
 
 /// Such a build has refused the world if it has any.
 #[cfg(not(feature = "history"))]
-fn find_damaged_history(_: &Directory, _: &Snapshot) -> Result<Vec<StoreError>, StoreError> {
+pub(super) fn find_damaged_history(
+    _: &Directory,
+    _: &Snapshot,
+) -> Result<Vec<StoreError>, StoreError> {
     Ok(Vec::new())
 }
 

@@ -329,6 +329,39 @@ fn pixels_that_a_repair_could_not_keep_get_entries() {
 }
 
 #[test]
+fn a_repair_that_runs_out_of_room_piles_nothing_up_and_hides_no_loss() {
+    for extensions in [&["parquet"][..], &["parquet", "segment"]] {
+        let (damaged, _) = recorded();
+        for &extension in extensions {
+            let mut paths = damaged.files().into_keys();
+            let path = paths.find(|path| path.extension().unwrap() == extension).unwrap();
+            damaged.corrupt(&path, |bytes| bytes.fill(0));
+        }
+        let (trial, mut cut_short) = (damaged.copy(), 0);
+        let whole = run_repair(&trial, None).unwrap();
+        for number in 0..trial.0.lock().operations.len() {
+            let disk = damaged.copy();
+            disk.0.lock().fault = Some((number, Fault::Full));
+            match run_repair(&disk, None) {
+                Ok(report) => {
+                    assert_eq!(report.uncertain, whole.uncertain);
+                    assert!(report.history_error.is_some() || damage(&disk).is_empty());
+                    cut_short += usize::from(report.history_error.is_some());
+                }
+                Err(_) if extensions.len() == 2 => assert!(disk.files() == damaged.files()),
+                Err(_) => {
+                    let is_aside = |path: &_| format!("{path:?}").contains("set-aside");
+                    let mut aside = disk.files().into_keys().filter(is_aside);
+                    assert!(aside.all(|path| is_history(&path)), "at {number}");
+                    cut_short += usize::from(disk.files() != damaged.files());
+                }
+            }
+        }
+        assert!(cut_short > 0, "{extensions:?}");
+    }
+}
+
+#[test]
 fn a_damaged_recent_part_is_a_known_gap() {
     let (disk, _) = recorded();
     let roomy = super::Limits { log_bytes: 1 << 20, logged_save_bytes: 1 << 20, ..TINY };
