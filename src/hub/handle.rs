@@ -14,7 +14,7 @@ use crate::canvas::{Edit, Region, WorldName};
 use crate::geometry::{ChunkPos, ChunkRect, PixelRect, RegionPos, RegionRect};
 use crate::hook::ViewerId;
 use crate::map::Map;
-use crate::store::{Metadata, StoreError};
+use crate::store::{Metadata, StoreError, StoreErrorKind};
 
 /// A square of 8,192 pixels, which is 192 MiB.
 pub(super) const MAX_READ_PIXELS: u64 = 1 << 26;
@@ -255,8 +255,23 @@ impl WorldHandle {
     ) -> impl Future<Output = Result<(), WorldError>> + Send + use<> {
         let ((reply, answer), handle) = (reply(), self.clone());
         self.keeper.queue((name.into(), value, reply));
-        self.world.services().tasks.spawn(move || handle.keeper.save(false));
+        self.world.services().tasks.spawn(move || {
+            handle.keeper.save(false).inspect(|error| handle.end_if_fenced(error));
+        });
         async { Ok(answer.await.ok_or(WorldError::Closed)??) }
+    }
+
+    /// Once another writer has the world, what is cached here must not be shown any more.
+    pub(super) fn end_if_fenced(&self, error: &StoreError) {
+        if error.kind() == StoreErrorKind::Fenced {
+            let (keeper, error) = (Arc::clone(&self.keeper), error.clone());
+            self.world.soon(move |state, _| {
+                if let Some(open) = state.open().filter(|it| Arc::ptr_eq(&it.keeper, &keeper)) {
+                    log::error!("world {} is closed: {error}", open.room.batcher().world());
+                    open.ending = Some(Err(error));
+                }
+            });
+        }
     }
 
     /// Closes the players' connections, saves every edit and closes the store, whatever other

@@ -61,7 +61,8 @@ impl WorldHandle {
     ///
     /// # Errors
     /// If the selection has no condition, the world keeps no history, the store fails, or the world
-    /// has closed. A rollback that had begun is finished when the world is next opened.
+    /// has closed. A rollback that had begun is finished when the world is next opened, and a
+    /// store's error then gives its number.
     pub async fn rollback(&self, selection: Selection) -> Result<Rollback, WorldError> {
         self.with_history(|world, history| world.run(history, Task::Make(selection))).await
     }
@@ -85,7 +86,17 @@ impl WorldHandle {
     }
 
     fn run(&self, history: History<'_>, task: Task) -> Result<Rollback, WorldError> {
-        history.run(task, LiveEasel(self), &mut |_| ())
+        let mut begun = None;
+        match (history.run(task, LiveEasel(self), &mut |_| (), &mut begun), begun) {
+            (Err(WorldError::Store(error)), Some(number)) => {
+                let cause = format!(
+                    "rollback {number} was cut short, and may be finished when the world next \
+                     opens: {error}"
+                );
+                Err(StoreError::new(error.kind(), cause).into())
+            }
+            (result, _) => result,
+        }
     }
 
     fn with_history<T: Send + 'static, W>(
@@ -98,7 +109,11 @@ impl WorldHandle {
         let ((reply, answer), world) = (reply(), self.clone());
         self.world.services().historians.spawn(move || {
             let store = block_on(world.with_open(|open, _| Arc::clone(&open.store)));
-            reply.send(store.and_then(|store| guarded(|| Ok(work(&world, store.history()?)))?));
+            let result = store.and_then(|store| guarded(|| Ok(work(&world, store.history()?)))?);
+            if let Err(WorldError::Store(error)) = &result {
+                world.end_if_fenced(error);
+            }
+            reply.send(result);
         });
         async { answer.await.ok_or(WorldError::Closed)? }
     }

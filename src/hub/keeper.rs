@@ -71,18 +71,20 @@ impl Keeper {
     }
 
     /// Blocks, and saves all queued writes as one. After the `last` time none is queued.
-    pub(super) fn save(&self, last: bool) {
+    /// The store's error goes to the writes, and is also returned.
+    pub(super) fn save(&self, last: bool) -> Option<StoreError> {
         let _turn = self.turn.lock();
         let writes = match &mut *self.writes.lock() {
             writes if last => writes.take(),
             writes => writes.as_mut().map(std::mem::take),
         };
-        let Some(writes) = writes.filter(|writes| !writes.is_empty()) else { return };
+        let writes = writes.filter(|writes| !writes.is_empty())?;
         let mut metadata = match self.read_in_turn() {
             Ok(metadata) => Metadata::clone(&metadata),
             // What could not be read must not be saved over.
             Err(error) => {
-                return writes.into_iter().for_each(|write| write.2.send(Err(error.clone())));
+                writes.into_iter().for_each(|write| write.2.send(Err(error.clone())));
+                return Some(error);
             }
         };
         let mut taken = Vec::new();
@@ -97,7 +99,7 @@ impl Keeper {
             }
         }
         if taken.is_empty() {
-            return;
+            return None;
         }
         let saved = self.call(|store| store.save_metadata(&metadata));
         if saved.is_ok() {
@@ -105,6 +107,7 @@ impl Keeper {
             *self.metadata.lock() = Some(Ok(Arc::new(metadata)));
         }
         taken.into_iter().for_each(|reply| reply.send(saved.clone()));
+        saved.err()
     }
 
     fn call<T>(

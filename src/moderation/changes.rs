@@ -51,8 +51,8 @@ fn confirm(
         _ = handle.with_room(|room| {
             ModeratedWorld::note_existence(room);
             // The cause may name the server's files, which are no business of a world's moderator.
-            let failure = "The change could not be saved, so it lasts only while this world is \
-                           open. The server's log says why.";
+            let failure = "The change could not be saved, so it may last only while this world \
+                           is open. The server's log says why.";
             let outcome = saved.map(|()| room.tell(viewer, &done)).map_err(|_| failure.into());
             report(room, viewer, outcome);
         });

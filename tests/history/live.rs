@@ -128,13 +128,25 @@ fn an_edit_during_a_rollback_wins_even_with_the_same_colour() {
 }
 
 #[test]
+fn a_rollback_that_finds_the_world_taken_closes_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_hub, world, store) = start(folder.path(), BatcherConfig::default());
+    fill(&world, "vandal", row(0, 1), RED);
+    block_on(world.flush()).unwrap();
+    *store.hook.lock() = Box::new(|_| Err(StoreError::new(StoreErrorKind::Fenced, "taken")));
+    assert!(block_on(world.rollback(by("vandal"))).is_err());
+    assert!(block_on(world.read(row(0, 1), None)).is_err());
+}
+
+#[test]
 fn a_rollback_that_was_cut_short_is_finished_when_the_world_opens() {
     let folder = tempfile::tempdir().unwrap();
     let (hub, world, store) = start(folder.path(), BatcherConfig::default());
     fill(&world, "vandal", row(-1, 3), RED);
     block_on(world.flush()).unwrap();
     *store.hook.lock() = Box::new(|_| Err(StoreError::new(StoreErrorKind::Io, "no answer")));
-    assert!(block_on(world.rollback(by("vandal"))).is_err());
+    let error = block_on(world.rollback(by("vandal"))).unwrap_err().to_string();
+    assert!(error.contains("rollback 1 was cut short") && error.ends_with("no answer"), "{error}");
     *store.hook.lock() = Box::new(|_| Ok(()));
     fill(&world, "ann", row(0, 1), BLUE);
     hub.shutdown().unwrap();

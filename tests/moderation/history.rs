@@ -122,3 +122,24 @@ fn a_number_that_is_a_player_and_an_author_is_not_guessed_at() {
         "Preview: would void 256 edits and change 256 pixels."
     );
 }
+
+#[test]
+fn a_moderators_rollback_makes_no_world_and_spares_an_admin() {
+    let data = tempfile::tempdir().unwrap();
+    let flags = ["--trusted-proxy", "127.0.0.1", "--history", "30", "--new-worlds", "admins"];
+    let server = Server::spawn(
+        Server::command(data.path()).args(flags).env("CHUNKWIRE_MOD_PASSWORD", "staff"),
+    );
+    let moderator = &mut Client::join(server.port, "main");
+    ask(moderator, "/modlogin staff");
+    assert!(ask(moderator, "/rollback nobody 1h").contains("only an admin can make it"));
+    assert!(!data.path().join("main").exists());
+
+    let _admin = vandal(&server, "192.0.2.9", 5);
+    let line = who(moderator, 5, 1).remove(0);
+    let rollback = format!("/rollback {} 1h", line.split(' ').nth(2).unwrap());
+    assert_eq!(ask(moderator, &rollback), "History: that author's rank is above yours.");
+    let mut neighbour = forwarded(&server, "192.0.2.9");
+    neighbour.wait_for(|message| message == [4, 1]);
+    assert!(ask(moderator, &rollback).starts_with("Rollback 1: voided 1 edits"));
+}

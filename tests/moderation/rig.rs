@@ -25,6 +25,8 @@ pub struct Store {
     memory: MemoryStore,
     /// Whether metadata can be neither read nor saved.
     pub is_down: AtomicBool,
+    /// Whether a save of metadata finds another writer.
+    pub is_taken: AtomicBool,
 }
 
 impl Store {
@@ -57,6 +59,9 @@ impl RegionStore for Store {
         self.reach()?.metadata()
     }
     fn save_metadata(&self, metadata: &Metadata) -> Result<(), StoreError> {
+        if self.is_taken.load(SeqCst) {
+            return Err(StoreError::new(StoreErrorKind::Fenced, "another writer has it"));
+        }
         self.reach()?.save_metadata(metadata)
     }
 }
@@ -66,7 +71,11 @@ struct Stores(Arc<Mutex<HashMap<WorldName, Arc<Store>>>>);
 
 impl Stores {
     fn get(&self, world: WorldName) -> Arc<Store> {
-        let new = || Store { memory: MemoryStore::new(Rgb::WHITE), is_down: false.into() };
+        let new = || Store {
+            memory: MemoryStore::new(Rgb::WHITE),
+            is_down: false.into(),
+            is_taken: false.into(),
+        };
         Arc::clone(self.0.lock().entry(world).or_insert_with(|| new().into()))
     }
 }

@@ -124,3 +124,13 @@ fn an_address_makes_ten_worlds_and_loopback_any_number() {
     rig.hub.shutdown().unwrap();
     assert!(rig.store("a11").is_new().unwrap());
 }
+
+#[test]
+fn a_change_that_finds_the_world_taken_closes_it() {
+    let rig = Rig::new();
+    let (user, mut admin) = (rig.join("192.0.2.1"), rig.staff(Rank::Admin));
+    rig.store("main").is_taken.store(true, SeqCst);
+    admin.say("/setprop motd hi");
+    crate::rig::block_on(user.connection.closed());
+    assert!(user.is_out());
+}

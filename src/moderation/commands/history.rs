@@ -5,10 +5,12 @@ use std::time::SystemTime;
 
 use chunkwire::history::{Effect, Entry, Rollback, Selection, format_time, parse_time};
 use chunkwire::hub::{LiveRoom, WorldError, WorldHandle};
-use chunkwire::session::Room;
+use chunkwire::session::{Player, Room};
+use chunkwire::store::{StoreError, StoreErrorKind};
 use chunkwire::{PixelPos, ViewerId};
 
 use super::super::command::{Call, CommandResult, one_line, report};
+use super::super::world::ModeratedWorld;
 
 const LISTED_EDITS: usize = 5;
 
@@ -68,6 +70,7 @@ pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResul
         None if who == "(unknown)" => Some(""),
         None => Some(unquoted_number(who).unwrap_or(who)),
     };
+    check_rights(room, call, author, is_preview).map_err(refusal)?;
     let number = who.parse::<u32>().ok().filter(|_| player.is_none() || author != Some(who));
     let (is_named, namesake, selection) = (
         author.is_some(),
@@ -113,6 +116,23 @@ pub(super) fn rollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResul
     answer(room, call.viewer, work, |_, line| vec![line.unwrap_or_else(refusal)])
 }
 
+fn check_rights(
+    room: &Room,
+    call: &Call<'_>,
+    author: Option<&str>,
+    is_preview: bool,
+) -> Result<(), String> {
+    let players = room.players().filter_map(|id| room.player(id));
+    let named = players.filter(|it| author.is_some() && it.visitor().author.as_deref() == author);
+    // A vandal gets no shelter from sharing an address with staff.
+    if named.map(Player::rank).min() > Some(call.rank) {
+        return Err("that author's rank is above yours".into());
+    }
+    // Even a rollback of nothing is recorded, and so would make the world.
+    let founder = room.player(call.viewer).filter(|_| !is_preview);
+    founder.map_or(Ok(()), |player| ModeratedWorld::check_founder(room, player))
+}
+
 pub(super) fn unrollback(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     let number = call.args.parse().map_err(|_| refusal(call.usage()))?;
     let work = async move |world: WorldHandle| world.undo_rollback(number).await;
@@ -141,12 +161,25 @@ fn answer<T, F: Future<Output = Result<T, WorldError>> + Send + 'static>(
         let result = work.await;
         let _ = world.with_room(|room| match result {
             Ok(value) => lines(room, value).iter().for_each(|line| room.tell(viewer, line)),
-            // Where the server keeps its worlds is not a moderator's business.
-            Err(WorldError::Store(error)) => report(room, viewer, Err(refusal(error.cause()))),
+            Err(WorldError::Store(error)) => {
+                report(room, viewer, Err(refusal(discreetly(&world, &error))));
+            }
             Err(error) => report(room, viewer, Err(refusal(error))),
         });
     });
     Ok(())
+}
+
+/// Where the server keeps its worlds is not a moderator's business, and details may name it.
+fn discreetly(world: &WorldHandle, error: &StoreError) -> String {
+    let cause = error.cause().to_string();
+    match cause.split_once(": ").filter(|_| error.kind() != StoreErrorKind::Invalid) {
+        Some((gist, _)) => {
+            log::error!("world {}: {error}", world.world());
+            format!("{gist}. The server's log says more")
+        }
+        None => cause,
+    }
 }
 
 fn refusal(cause: impl Display) -> String {

@@ -130,7 +130,7 @@ impl History<'_> {
         selection: &Selection,
         mut progress: impl FnMut(Progress),
     ) -> Result<Rollback, StoreError> {
-        self.run(Task::Make(selection.clone()), self, &mut progress)
+        self.run(Task::Make(selection.clone()), self, &mut progress, &mut None)
     }
 
     /// Makes a rollback's edits count again, unless another rollback voids them too. As for
@@ -143,7 +143,7 @@ impl History<'_> {
         number: u32,
         mut progress: impl FnMut(Progress),
     ) -> Result<Rollback, StoreError> {
-        self.run(Task::Undo(number), self, &mut progress)
+        self.run(Task::Undo(number), self, &mut progress, &mut None)
     }
 
     /// Finishes the rollbacks that a crash or an error cut short, and gives them. A hub does so when
@@ -155,7 +155,10 @@ impl History<'_> {
         self,
         mut progress: impl FnMut(Progress),
     ) -> Result<Vec<Rollback>, StoreError> {
-        self.unfinished()?.into_iter().map(|task| self.run(task, self, &mut progress)).collect()
+        self.unfinished()?
+            .into_iter()
+            .map(|task| self.run(task, self, &mut progress, &mut None))
+            .collect()
     }
 
     pub(crate) fn unfinished(self) -> Result<Vec<Task>, StoreError> {
@@ -167,11 +170,13 @@ impl History<'_> {
             .collect())
     }
 
+    /// `begun` gets the rollback's number once a failure could leave it unfinished.
     pub(crate) fn run<E: Easel>(
         self,
         task: Task,
         easel: E,
         progress: &mut dyn FnMut(Progress),
+        begun: &mut Option<u32>,
     ) -> Result<Rollback, E::Error> {
         // The easel is dropped before the next rollback may begin.
         let (_alone, mut easel) = (self.recorder.rolling.lock(), easel);
@@ -182,6 +187,7 @@ impl History<'_> {
         let mut plan = timeline.plan(record.voided(), record.number, !record.is_undone)?;
         // Most rollbacks take one step, so one that cannot be worked out leaves no record.
         let (mut step, mut pixels) = (plan.step()?, 0);
+        *begun = Some(record.number);
         self.note(&record, time)?;
         while let Some(changes) = step {
             pixels += easel.paint(record.number, &changes)?;
