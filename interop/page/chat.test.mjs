@@ -79,6 +79,10 @@ test("a whisper does not pass for a line that all can read", async (t) => {
   await reads(page, "#log li", `${bot.player.id} whispers: psst`);
   await say(page, `/tell ${bot.player.id} what?`);
   await reads(page, "#log li", `You whisper to ${bot.player.id}: what?`);
+  await say(page, "/tell 999 anybody?");
+  await reads(page, "#log li", "There is no player 999");
+  await page.click("#log button");
+  assert.equal(await valueOf(page, "#say"), "/tell 999 anybody?");
 });
 
 test("Escape leaves the chat, and keeps what was typed", async (t) => {
@@ -116,4 +120,6 @@ test("the log stays where it is being read, and follows again from its end", asy
   await arrive(221, 222);
   assert.ok(await isInSight("line 222"));
   await lacks(page, "#newer");
+  await page.setViewport({ width: 800, height: 300 });
+  await eventually(async () => assert.ok(await isInSight("line 222"), "as when a phone's keyboard opens"));
 });

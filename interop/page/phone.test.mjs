@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 
 import { joinAdmin } from "../support/bot.mjs";
 import { setUp } from "./browser.mjs";
 import { logInAs, say, touch } from "./doing.mjs";
-import { RED, WHITE, lacks, reaches, reads } from "./seeing.mjs";
+import { RED, WHITE, lacks, reaches, reads, warns } from "./seeing.mjs";
 
 const { server, open } = setUp(() => {});
 
@@ -57,6 +58,16 @@ test("a pinch with Draw chosen leaves no mark, and one finger draws", async (t) 
   await lacks(page, "#waiting");
   const { data } = await server.stored("stray", [-30, -2, 60, 4]);
   assert.deepEqual([...data], Array(240).fill([...WHITE, 255]).flat());
+});
+
+test("a slow, short stroke that another touch cancels is reported", async (t) => {
+  const page = await openOnPhone(t, "/palm#0,0,4");
+  await page.tap("#draw");
+  const first = await page.touchscreen.touchStart(175, 422);
+  await setTimeout(1000);
+  await first.move(145, 422);
+  await page.touchscreen.touchStart(245, 422);
+  await warns(page, "Another touch cancelled that stroke.");
 });
 
 test("at 390 pixels no panel covers another, and a finger can hit each button", async (t) => {

@@ -39,6 +39,10 @@ test("a locked world asks for its password, once", async (t) => {
   await page.keyboard.press("d");
   await page.mouse.click(404, 304);
   await reads(page, "#lock", "needs a password");
+  await page.keyboard.press("Escape");
+  await lacks(page, "#lock");
+  await page.mouse.click(404, 304);
+  await reads(page, "#lock", "needs a password");
   await enter(page, "#password", "open barley");
   await reads(page, "#lock", "Wrong password.");
   await enter(page, "#password", "open sesame");

@@ -76,6 +76,7 @@ test("a stroke that is too long stops cleanly, though room comes while it goes o
   await reads(page, "#waiting", /^3[0-5]\d pixels/);
   await page.mouse.move(700, 300, { steps: 4 });
   await page.mouse.up();
+  await drag(page, [600, 300], [650, 300]);
   lift();
   await lacks(page, "#waiting");
   await page.mouse.click(720, 300);
@@ -98,6 +99,21 @@ test("pixels that the server finds too quick are sent again", async (t) => {
   await drag(page, [404, 304], [476, 304]);
   await reads(page, "#log li", "faster than your quota");
   await eventually(async () => assert.equal(await storedReds("hurried", [-1001, -2000, 12, 1]), ".##########."));
+});
+
+test("a connection that breaks before the server can have saved a pixel is reported", async (t) => {
+  const page = await openNear(t, "crash");
+  await page.evaluate(() => {
+    const [socket] = window.sockets;
+    // The first update with a pixel in it is the confirmation.
+    socket.addEventListener("message", ({ data }) => {
+      const bytes = new Uint8Array(data);
+      if (bytes[0] === 1 && bytes[2 + 16 * bytes[1]] > 0) socket.close();
+    });
+  });
+  await page.keyboard.press("d");
+  await page.mouse.click(404, 304);
+  await reads(page, "#log li", "Check your last pixels.");
 });
 
 test("waiting pixels can be discarded", async (t) => {

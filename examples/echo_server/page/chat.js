@@ -20,7 +20,13 @@ export class Chat {
     this.warn = warn;
     onSubmit("chat", () => this.#submit());
     onClick("newer", () => this.#showNewest());
-    this.#log.addEventListener("scroll", () => this.#isAtEnd && show("newer", false));
+    let follows = true;
+    this.#log.addEventListener("scroll", () => {
+      follows = this.#isAtEnd;
+      if (follows) show("newer", false);
+    });
+    // A phone's keyboard makes the log shorter, which would look like reading back.
+    new ResizeObserver(() => follows && this.#showNewest()).observe(this.#log);
   }
 
   async #submit() {

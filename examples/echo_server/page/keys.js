@@ -23,7 +23,9 @@ export function listenToKeys(canvas, camera, actions) {
     const { target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (target instanceof HTMLInputElement && target.type !== "color") {
-      if (event.key === "Escape") focusWorld();
+      if (event.key !== "Escape") return;
+      if (target.id !== "say") actions.escape();
+      focusWorld();
       return;
     }
     const step = event.shiftKey ? camera.zoom : PAN;

@@ -112,6 +112,7 @@ function onMessage(message) {
 /** @param {string} reason */
 function onClose(reason) {
   absence = `Disconnected${reason && ` (${reason})`}. Trying again…`;
+  if (isJoined() && !reason && pen.hasJustDrawn) report("The connection broke as you drew. Check your last pixels.");
   inspector.onDisconnect();
   player.leave();
   pen.rewind();
@@ -237,6 +238,7 @@ function start() {
     draw: redrawing(pen.line),
     commit: pen.commit,
     lift: redrawing(pen.lift),
+    warn: notice.warn,
     inspect,
     point: (at) => cursor.point(at) && redraw(),
   });
@@ -244,7 +246,10 @@ function start() {
     setTool: toolbar.setTool,
     use: useTool,
     fit,
-    escape: () => inspector.close(),
+    escape() {
+      inspector.close();
+      passwordPrompt.isDeclined = true;
+    },
     aim: redrawing(() => cursor.point(undefined)),
   });
   const resize = () => camera.resize(canvas.getBoundingClientRect());

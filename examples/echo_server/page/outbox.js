@@ -11,6 +11,7 @@ const COMMAND_MS = 1500;
 /** In characters, by rank. */
 const LONGEST = [128, 128, 512, Infinity];
 const LOGIN = /^\/(pass|modlogin|adminlogin)\s/i;
+const WHISPER = /^\/(tell|t|msg|whisper|w)\s/i;
 const TOO_SOON = /^Your (line|command) was dropped: (slow down|too many people)/;
 
 /** @typedef {import("./text.js").Text} Text */
@@ -108,7 +109,7 @@ export class Outbox {
     }
     // A slow command of the history may fail while a later line is under way.
     if (!isCommand && text.text.startsWith("History:")) return false;
-    const isDropped = !isCommand || text.text.startsWith("Your command was dropped");
+    const isDropped = !isCommand || WHISPER.test(entry.line) || text.text.startsWith("Your command was dropped");
     this.#end(isDropped ? { failure: text.text } : { answer: text });
     return isDropped;
   }

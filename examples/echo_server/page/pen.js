@@ -14,6 +14,8 @@ const MAX_UNCONFIRMED = 2048;
 /** A pixel is judged this long after the first message that comes this long after it was sent. */
 const CONFIRM_MS = 750;
 const TRIES = 2;
+/** The server confirms a pixel before it saves it, so a crash within this time may lose it. */
+const SAVE_MS = 1000;
 /** The server gives each reason once in 5 s, so one stands for the refusals that follow it. */
 const REASON_MS = 9000;
 
@@ -44,8 +46,11 @@ export class Pen {
   #sent = new Map();
   /** A stroke that met the limit stays stopped. To go on as room comes would leave dots. */
   #isStopped = false;
+  /** After that no stroke starts until half the room is free, or each would leave a stub. */
+  #isFull = false;
   #refusal = { reason: "", at: -Infinity };
   #lastHurried = -Infinity;
+  #lastConfirmed = -Infinity;
   #loss = { pixels: 0, words: "" };
 
   /** @param {Desk} desk */
@@ -55,6 +60,10 @@ export class Pen {
 
   get waiting() {
     return this.#sent.size + this.#queued.size + this.#draft.size;
+  }
+
+  get hasJustDrawn() {
+    return performance.now() - this.#lastConfirmed < SAVE_MS;
   }
 
   /** All that wait, oldest first. They are drawn over the world, and never into it. */
@@ -87,7 +96,8 @@ export class Pen {
     const [at, refusal] = [key(x, y), obstacle(x, y)];
     const mark = this.#draft.get(at) ?? this.#queued.get(at) ?? this.#sent.get(at);
     if (refusal || (mark?.color ?? chunks.pixel(x, y)) === this.color) return refusal;
-    this.#isStopped = this.waiting >= clamp(quota.perSecond * BACKLOG_SECONDS, MIN_BACKLOG, MAX_BACKLOG);
+    const most = clamp(quota.perSecond * BACKLOG_SECONDS, MIN_BACKLOG, MAX_BACKLOG);
+    this.#isStopped = this.#isFull = this.waiting >= (this.#isFull ? most / 2 : most);
     if (this.#isStopped) return "The stroke stops here: too many pixels are waiting to be sent.";
     this.#draft.set(at, { x, y, color: this.color, tries: 0 });
     return undefined;
@@ -119,6 +129,7 @@ export class Pen {
 
   /** @type {(x: number, y: number, color: number) => void} */
   confirm = (x, y, color) => {
+    this.#lastConfirmed = performance.now();
     for (const marks of [this.#sent, this.#queued]) {
       const mark = marks.get(key(x, y));
       if (mark?.color === color && mark.sent !== undefined) marks.delete(key(x, y));

@@ -18,6 +18,7 @@ const PINCH_SPEEDUP = 3;
  * @property {(from: Point, to: Point) => void} draw adds to the stroke, in the world's coordinates
  * @property {() => void} commit lets the stroke so far be sent
  * @property {() => void} lift ends the stroke, and drops the rest
+ * @property {(text: string) => void} warn
  * @property {(at: Point) => void} inspect in the world's coordinates
  * @property {(at: Point | undefined) => void} point on the screen, or else in the middle
  */
@@ -50,7 +51,9 @@ export function listenToPointers(canvas, camera, actions) {
   };
   /** @param {PointerEvent} event */
   const interrupt = (event) => {
-    if (travelled > STROKE_PIXELS && event.timeStamp - began > STROKE_MS) actions.commit();
+    const isSlow = event.timeStamp - began > STROKE_MS;
+    if (isSlow && travelled > STROKE_PIXELS) actions.commit();
+    else if (isSlow && travelled > 0 && gesture === "sketch") actions.warn("Another touch cancelled that stroke.");
     actions.lift();
     gesture = "pan";
   };
