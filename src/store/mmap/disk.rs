@@ -89,6 +89,15 @@ impl Disk for Os {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        // Windows may refuse to replace a file while a reader has it open, which is not for long.
+        for pause in (0..10).filter(|_| cfg!(windows)) {
+            match fs::rename(from, to) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    std::thread::sleep(std::time::Duration::from_millis(1 << pause));
+                }
+                result => return result,
+            }
+        }
         fs::rename(from, to)
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::commit::Committer;
 use super::directory::{self, Directory, LOCK, MANIFEST, NEXT_MANIFEST, or_gone};
-use super::disk::At;
+use super::disk::{At, Lock};
 use super::limits::Limits;
 use super::live::LiveFiles;
 use super::snapshot::Snapshot;
@@ -154,11 +154,11 @@ impl Staged for StagedFolder {
         };
         // The lock keeps another attempt from clearing the folder. Windows cannot rename a folder
         // that holds an open file.
-        let _lock = lock.filter(|_| cfg!(unix));
+        let lock = lock.filter(|_| cfg!(unix));
         let renamed =
             clear(target).and_then(|()| fs::rename(&world.files.directory.path, target).at(target));
         if renamed.is_err() {
-            let _ = discard(&world.files.directory);
+            let _ = discard(&world.files.directory, lock);
         }
         renamed.and_then(|()| world.files.directory.sync_parent())
     }
@@ -166,8 +166,8 @@ impl Staged for StagedFolder {
 
 impl Drop for StagedFolder {
     fn drop(&mut self) {
-        if let Some(_lock) = self.store.0.abandon()
-            && let Err(error) = discard(&self.store.0.files.directory)
+        if let Some(lock) = self.store.0.abandon()
+            && let Err(error) = discard(&self.store.0.files.directory, Some(lock))
         {
             log::warn!("an unfinished world could not be deleted: {error}");
         }
@@ -196,14 +196,16 @@ pub(super) fn clear(target: &Path) -> Result<(), StoreError> {
         return Err(StoreError::invalid("a link or a folder with other files is in the way"))
             .at(target);
     }
-    let _lock = directory.lock()?;
+    let lock = directory.lock()?;
     check_vacant(target)?;
-    discard(&directory)
+    discard(&directory, Some(lock))
 }
 
 /// Removes our files from a folder, and then the folder.
-fn discard(directory: &Directory) -> Result<(), StoreError> {
+fn discard(directory: &Directory, lock: Option<Lock>) -> Result<(), StoreError> {
     remove_data(directory)?;
+    // On Windows, an open file may stay in its folder after it is deleted.
+    let _lock = lock.filter(|_| cfg!(unix));
     let path = &directory.path;
     or_gone(fs::remove_file(path.join(LOCK))).and_then(|()| fs::remove_dir(path)).at(path)
 }
