@@ -266,7 +266,7 @@ impl WorldHandle {
         if error.kind() == StoreErrorKind::Fenced {
             let (keeper, error) = (Arc::clone(&self.keeper), error.clone());
             self.world.soon(move |state, _| {
-                if let Some(open) = state.open().filter(|it| Arc::ptr_eq(&it.keeper, &keeper)) {
+                if let Some(open) = state.opening(&keeper) {
                     log::error!("world {} is closed: {error}", open.room.batcher().world());
                     open.ending = Some(Err(error));
                 }

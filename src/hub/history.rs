@@ -157,7 +157,7 @@ impl Drop for LiveEasel<'_> {
     fn drop(&mut self) {
         // A world that is closing may yet stay open.
         self.0.world.change(|state, _| {
-            let own = state.open().filter(|open| Arc::ptr_eq(&open.keeper, &self.0.keeper));
+            let own = state.opening(&self.0.keeper);
             own.into_iter().for_each(|open| open.room.batcher_mut().end_rollback());
         });
     }

@@ -68,6 +68,11 @@ impl LockedWorld {
         (is_same && !open.is_broken && !open.is_closing()).then_some((open, &self.mailboxes))
     }
 
+    /// The opening that `keeper` belongs to, even if that is closing.
+    pub(super) fn opening(&mut self, keeper: &Arc<Keeper>) -> Option<&mut OpenWorld> {
+        self.open().filter(|open| Arc::ptr_eq(keeper, &open.keeper))
+    }
+
     pub(super) fn stats(&self) -> Stats {
         let mut stats = self.past_stats.clone();
         if let Lifecycle::Open(open) = &self.lifecycle {
@@ -125,7 +130,7 @@ impl LockedWorld {
         closer: Reply<Result<(), StoreError>>,
         now: Instant,
     ) {
-        if let Some(open) = self.open().filter(|open| Arc::ptr_eq(keeper, &open.keeper)) {
+        if let Some(open) = self.opening(keeper) {
             open.closers.push(closer);
             open.flush_and_end(now, false);
             self.close_players(&Closed::ByHost);

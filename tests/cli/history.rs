@@ -246,10 +246,7 @@ fn an_authors_name_stays_text_in_a_spreadsheet_and_comes_back_whole() {
 fn damaged_history_is_found_spares_the_pixels_and_is_restored() {
     let folder = replayed();
     folder.ok("backup data copy");
-    let (name, mut bytes) =
-        folder.files("data").into_iter().find(|it| it.0.ends_with("edits.parquet")).unwrap();
-    bytes[20] ^= 1;
-    fs::write(folder.path(&name), bytes).unwrap();
+    damage_entries(&folder, 0);
     for command in ["verify data", "compact data", "backup data other", "history data main"] {
         assert!(folder.fails(command, &["damaged"]).contains("edits.parquet"), "{command}");
     }

@@ -31,8 +31,11 @@ fn a_record_has_the_documented_bytes_and_any_other_is_refused() {
 
 /// The versions in the manifest and in the log's header. On Windows, a reader keeps older logs there.
 fn formats(site: &Site) -> [u8; 2] {
-    ["manifest", "log"]
-        .map(|extension| std::fs::read(site.files(extension).pop().unwrap()).unwrap()[8])
+    ["manifest", "log"].map(|extension| {
+        let files = site.files(extension);
+        let file = if cfg!(windows) { files.last() } else { files.first() };
+        std::fs::read(file.unwrap()).unwrap()[8]
+    })
 }
 
 #[test]

@@ -36,15 +36,18 @@ pub(super) fn who(room: &mut LiveRoom<'_>, call: &Call<'_>) -> CommandResult {
     })
 }
 
+fn players_named<'r>(room: &'r Room, author: &str) -> impl Iterator<Item = &'r Player> {
+    let players = room.players().filter_map(|id| room.player(id));
+    players.filter(move |it| it.visitor().author.as_deref() == Some(author))
+}
+
 fn describe(
     room: &Room,
     asker: ViewerId,
     Entry { time, author, color, rollback, .. }: &Entry,
 ) -> String {
-    let has_name = |&id: &ViewerId| {
-        room.player(id).is_some_and(|it| it.visitor().author.as_ref() == Some(author))
-    };
-    let online: Vec<_> = room.players().filter(|_| rollback.is_none()).filter(has_name).collect();
+    let online: Vec<_> =
+        players_named(room, author).filter(|_| rollback.is_none()).map(Player::id).collect();
     // People who share an address share a name, and the wrong one must not be blamed.
     let online = match online[..] {
         [only] => Some(only),
@@ -122,8 +125,7 @@ fn check_rights(
     author: Option<&str>,
     is_preview: bool,
 ) -> Result<(), String> {
-    let players = room.players().filter_map(|id| room.player(id));
-    let named = players.filter(|it| author.is_some() && it.visitor().author.as_deref() == author);
+    let named = author.into_iter().flat_map(|author| players_named(room, author));
     // A vandal gets no shelter from sharing an address with staff.
     if named.map(Player::rank).min() > Some(call.rank) {
         return Err("that author's rank is above yours".into());

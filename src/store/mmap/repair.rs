@@ -130,13 +130,9 @@ fn mend_history(
 
 /// Deletes the originals of a world whose pixels were sound, but for history that it has dropped.
 fn drop_needless(directory: &Directory, kept: &Path) -> Result<(), StoreError> {
-    let (live, kept) = (directory.names()?, Directory { path: kept.into(), ..directory.clone() });
-    for name in kept.names()? {
-        if live.contains(&name) || !PARTS.iter().any(|extension| name.ends_with(extension)) {
-            kept.remove(&kept.path.join(name))?;
-        }
-    }
-    kept.disk.remove_folder(&kept.path).at(&kept.path)
+    let live = directory.names()?;
+    let is_part = |name: &str| PARTS.iter().any(|extension| name.ends_with(extension));
+    remove_originals(directory, kept, |name| live.contains(name) || !is_part(name))
 }
 
 /// The metadata that the repaired world gets.
@@ -203,7 +199,17 @@ fn undo(directory: &Directory, first_id: u64, kept: &Path) -> Result<(), StoreEr
         }
     }
     directory.remove(&directory.path.join(NEXT_MANIFEST))?;
+    remove_originals(directory, kept, |_| true)
+}
+
+/// Deletes the chosen files in `kept`, and then that folder, which fails if any are left.
+fn remove_originals(
+    directory: &Directory,
+    kept: &Path,
+    is_chosen: impl Fn(&String) -> bool,
+) -> Result<(), StoreError> {
     let kept = Directory { path: kept.into(), ..directory.clone() };
-    kept.names()?.iter().try_for_each(|name| kept.remove(&kept.path.join(name)))?;
+    let mut chosen = kept.names()?.into_iter().filter(is_chosen);
+    chosen.try_for_each(|name| kept.remove(&kept.path.join(name)))?;
     directory::or_gone(kept.disk.remove_folder(&kept.path)).at(&kept.path)
 }
